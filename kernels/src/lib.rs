@@ -1,0 +1,1 @@
+//! Wide SIMD kernels for genjit.
