@@ -1,5 +1,6 @@
 //! Bayesian models as Rust functions, compiled to native samplers at run time.
 
+mod address;
 mod error;
 
 pub use error::{Error, ErrorKind, Result};
