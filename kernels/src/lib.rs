@@ -1,1 +1,109 @@
-//! Wide SIMD kernels for genjit.
+//! The wide SIMD kernels that genjit's compiled code calls tile by tile. This is not a stable interface.
+//!
+//! ```
+//! let kernels = genjit_kernels::Kernels::best();
+//! let (mut softplus, mut sigmoid) = ([0.0; 2], [0.0; 2]);
+//! kernels.softplus_sigmoid(&[0.0, 800.0], &mut softplus, &mut sigmoid);
+//! assert_eq!((softplus[1], sigmoid), (800.0, [0.5, 1.0]));
+//! ```
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+mod coefficients;
+mod elementwise;
+mod error_function;
+mod exponential;
+mod gamma;
+mod isa;
+mod logarithm;
+mod logistic;
+mod matrix;
+mod power;
+pub mod scalar;
+mod wide;
+
+use elementwise::Map;
+use isa::Path;
+use matrix::{AddRowDots, CombineRows, Rows};
+
+/// The kernels of one instruction set that this CPU has.
+///
+/// Slices may have any length and any alignment. An elementwise kernel is accurate to a few ulp, gives an element the
+/// same result wherever it stands, and panics unless its slices have equal lengths.
+#[derive(Clone, Copy, Debug)]
+pub struct Kernels(Path);
+
+macro_rules! unary {
+    ($($(#[$doc:meta])* $name:ident => $function:path,)*) => {$(
+        $(#[$doc])*
+        #[inline(never)]
+        pub fn $name(self, x: &[f64], out: &mut [f64]) {
+            self.0.run(Map::new($function, [x], [out]))
+        }
+    )*};
+}
+
+impl Kernels {
+    /// The widest instruction set that this CPU has.
+    pub fn best() -> Kernels {
+        Kernels(Path::detect().next().unwrap_or(Path::Portable))
+    }
+
+    /// Every instruction set that this CPU has, widest first.
+    pub fn available() -> Vec<Kernels> {
+        Path::detect().map(Kernels).collect()
+    }
+
+    /// `"avx512"`, `"avx2"`, `"neon"` or `"portable"`.
+    pub fn name(self) -> &'static str {
+        self.0.name()
+    }
+
+    unary! {
+        /// eˣ.
+        exp => exponential::Exp,
+        /// eˣ − 1.
+        exp_m1 => exponential::ExpM1,
+        /// ln x.
+        ln => logarithm::Ln,
+        /// ln(1 + x).
+        ln_1p => logarithm::Ln1p,
+        /// tanh x.
+        tanh => exponential::Tanh,
+        /// ln(1 + eˣ).
+        softplus => logistic::Softplus,
+        /// 1 / (1 + e⁻ˣ).
+        sigmoid => logistic::Sigmoid,
+        /// ln |Γ(x)|, exactly 0 at 1 and 2. Negative arguments go one by one to [`scalar::ln_gamma`].
+        ln_gamma => gamma::LnGamma,
+        /// ψ(x). Negative arguments go one by one to [`scalar::digamma`], whose error bounds hold here too.
+        digamma => gamma::Digamma,
+        /// 1 − erf x.
+        erfc => error_function::Erfc,
+    }
+
+    /// The results of [`Self::softplus`] and [`Self::sigmoid`], bit for bit, from one exponential.
+    #[inline(never)]
+    pub fn softplus_sigmoid(self, x: &[f64], softplus: &mut [f64], sigmoid: &mut [f64]) {
+        self.0.run(Map::new(logistic::SoftplusSigmoid, [x], [softplus, sigmoid]))
+    }
+
+    /// xʸ, with the special cases of C's `pow`.
+    #[inline(never)]
+    pub fn pow(self, x: &[f64], y: &[f64], out: &mut [f64]) {
+        self.0.run(Map::new(power::Pow, [x, y], [out]))
+    }
+
+    /// `out[t] = Σ weights[r] * m[r * stride + t]`, summed over r. Panics if `m` is too short.
+    #[inline(never)]
+    pub fn combine_rows(self, m: &[f64], stride: usize, weights: &[f64], out: &mut [f64]) {
+        self.0.run(CombineRows { m: Rows { values: m, stride }, weights, out })
+    }
+
+    /// `sums[r] += Σ m[r * stride + t] * v[t]`, summed over t. Panics if `m` is too short.
+    #[inline(never)]
+    pub fn add_row_dots(self, m: &[f64], stride: usize, v: &[f64], sums: &mut [f64]) {
+        self.0.run(AddRowDots { m: Rows { values: m, stride }, v, sums })
+    }
+}
