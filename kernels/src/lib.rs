@@ -21,6 +21,8 @@ mod logistic;
 mod matrix;
 mod power;
 pub mod scalar;
+#[cfg(test)]
+mod tests;
 mod wide;
 
 use elementwise::Map;
