@@ -2,5 +2,6 @@
 
 mod address;
 mod error;
+mod ir;
 
 pub use error::{Error, ErrorKind, Result};

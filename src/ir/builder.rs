@@ -1,0 +1,204 @@
+//! Appends instructions to a function, checking their types. It can also share duplicates and hoist out of loops.
+
+use rustc_hash::FxHashMap;
+
+use super::typing::Signature;
+use super::{Block, Dtype, Function, Inst, InstId, Location, Node, Op, Range, Type, Value, ValueInfo};
+use crate::{Error, ErrorKind, Result};
+
+/// Rewrites an operation as it is emitted, giving the value to use in its place.
+pub(crate) type Rewrite = fn(&Op, &[Node]) -> Option<Node>;
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Options {
+    /// Reuse an equal instruction that is in scope, and place one that does not vary outside the loops around it.
+    pub share_and_hoist: bool,
+    pub rewrite: Option<Rewrite>,
+    /// Apply [`MAX_INSTRUCTIONS`], [`MAX_ELEMENTS`], [`MAX_RANK`] and [`MAX_NESTING`], as for users' code.
+    pub limited: bool,
+}
+
+pub(crate) const MAX_INSTRUCTIONS: usize = 200_000;
+pub(crate) const MAX_ELEMENTS: usize = 1 << 30;
+pub(crate) const MAX_RANK: usize = 16;
+pub(crate) const MAX_NESTING: usize = 64;
+
+/// A finished block that no instruction holds yet. Dropping it discards its instructions.
+#[derive(Default)]
+pub(crate) struct Region(pub(super) Block);
+
+/// Which open block a value belongs to, if that block is still open.
+#[derive(Clone, Copy, PartialEq)]
+struct Scope {
+    depth: usize,
+    serial: usize,
+}
+
+struct Open {
+    block: Block,
+    serial: usize,
+    is_loop: bool,
+}
+
+pub(super) struct Builder {
+    pub function: Function,
+    pub options: Options,
+    scopes: Vec<Scope>,
+    open: Vec<Open>,
+    blocks_opened: usize,
+    known: FxHashMap<(Op, Vec<Value>), Value>,
+}
+
+impl Builder {
+    pub(super) fn new(name: &str, options: Options) -> Builder {
+        let function = Function { name: name.to_owned(), body: Block::default(), values: vec![], insts: vec![] };
+        Builder { function, options, scopes: vec![], open: vec![], blocks_opened: 0, known: FxHashMap::default() }
+    }
+
+    /// Starts a block. The first parameter of a loop's body is its index, which stays below `loop_limit`.
+    pub(super) fn open(&mut self, params: &[Type], loop_limit: Option<usize>) -> Result<Vec<Value>> {
+        if self.options.limited && self.open.len() > MAX_NESTING {
+            return Err(Error::new(ErrorKind::Limit, format!("loops and branches nest more than {MAX_NESTING} deep")));
+        }
+        self.blocks_opened += 1;
+        self.open.push(Open { block: Block::default(), serial: self.blocks_opened, is_loop: loop_limit.is_some() });
+        let depth = self.open.len() - 1;
+        for (position, ty) in params.iter().enumerate() {
+            let range = loop_limit.filter(|_| position == 0).map_or(Range::any(ty.dtype), Range::indices);
+            let param = self.define(ty.clone(), range, None, depth);
+            self.open[depth].block.params.push(param);
+        }
+        Ok(self.open[depth].block.params.clone())
+    }
+
+    /// Makes a closed block without parameters the current one again.
+    pub(super) fn reopen(&mut self, block: Block) -> Result<()> {
+        self.open(&[], None)?;
+        let scope = Scope { depth: self.open.len() - 1, serial: self.blocks_opened };
+        for value in self.function.insts(&block).flat_map(|inst| &inst.results) {
+            self.scopes[value.index()] = scope;
+        }
+        self.open[scope.depth].block = block;
+        Ok(())
+    }
+
+    pub(super) fn close(&mut self, results: Vec<Value>) -> Result<Block> {
+        self.require_in_scope(&results)?;
+        let Open { mut block, serial, .. } = self.open.pop().expect("a block is open");
+        let used = self.function.insts(&block).flat_map(Inst::uses).chain(results.iter().copied());
+        let mut captures: Vec<Value> = used.filter(|value| self.scopes[value.index()].serial != serial).collect();
+        captures.sort_unstable();
+        captures.dedup();
+        (block.results, block.captures) = (results, captures);
+        Ok(block)
+    }
+
+    pub(super) fn emit(&mut self, op: Op, args: Vec<Value>, regions: Vec<Block>, at: Location) -> Result<Vec<Value>> {
+        let has_effects = self.has_effects(&op, &regions);
+        let mut inst = Inst { op, args, regions, results: vec![], location: at, has_effects };
+        self.require_in_scope(&inst.uses().collect::<Vec<_>>())?;
+
+        let is_literal = matches!(inst.op, Op::Const(_) | Op::Data(_));
+        let movable = is_literal || (self.options.share_and_hoist && !has_effects);
+        let shareable = movable && inst.regions.is_empty() && !matches!(inst.op, Op::Call(_));
+        let key = shareable.then(|| (inst.op.clone(), inst.args.clone()));
+        if let Some(&value) = key.as_ref().and_then(|key| self.known.get(key)).filter(|&&value| self.in_scope(value)) {
+            return Ok(vec![value]);
+        }
+
+        let types = self.function.result_types(&inst).map_err(|message| Error::new(ErrorKind::Shape, message))?;
+        self.require_within_limits(&types)?;
+        let depth = match movable {
+            _ if is_literal => 0,
+            true => self.outside_loops(&inst),
+            false => self.open.len() - 1,
+        };
+        let id = InstId(self.function.insts.len() as u32);
+        for (position, ty) in types.into_iter().enumerate() {
+            let range = self.result_range(&inst, position, &ty);
+            inst.results.push(self.define(ty, range, Some(id), depth));
+        }
+        if let Some(key) = key {
+            self.known.insert(key, inst.results[0]);
+        }
+        let results = inst.results.clone();
+        self.function.insts.push(inst);
+        self.open[depth].block.insts.push(id);
+        Ok(results)
+    }
+
+    fn define(&mut self, ty: Type, range: Range, definition: Option<InstId>, depth: usize) -> Value {
+        self.function.values.push(ValueInfo { ty, range, definition });
+        self.scopes.push(Scope { depth, serial: self.open[depth].serial });
+        Value(self.scopes.len() as u32 - 1)
+    }
+
+    fn in_scope(&self, value: Value) -> bool {
+        let Scope { depth, serial } = self.scopes[value.index()];
+        self.open.get(depth).is_some_and(|open| open.serial == serial)
+    }
+
+    fn require_in_scope(&self, values: &[Value]) -> Result<()> {
+        if values.iter().all(|&value| self.in_scope(value)) {
+            return Ok(());
+        }
+        let message =
+            "a value is used outside the loop or branch that made it; assign it to a `let mut` variable there";
+        Err(Error::new(ErrorKind::Unsupported, message))
+    }
+
+    fn require_within_limits(&self, results: &[Type]) -> Result<()> {
+        let too_large = results.iter().find(|ty| {
+            ty.len() > MAX_ELEMENTS || ty.shape.len() > MAX_RANK || ty.shape.iter().any(|&len| len > MAX_ELEMENTS)
+        });
+        let message = match too_large {
+            _ if !self.options.limited => return Ok(()),
+            Some(ty) => format!("shape {:?} passes the limit of {MAX_ELEMENTS} elements or {MAX_RANK} axes", ty.shape),
+            None if self.function.insts.len() < MAX_INSTRUCTIONS => return Ok(()),
+            None => format!("the model traces to more than {MAX_INSTRUCTIONS} operations"),
+        };
+        Err(Error::new(ErrorKind::Limit, message))
+    }
+
+    fn has_effects(&self, op: &Op, regions: &[Block]) -> bool {
+        match op {
+            Op::Check(_) | Op::Effect { .. } => true,
+            Op::Call(callee) => callee.insts(&callee.body).any(|inst| inst.has_effects),
+            _ => regions.iter().any(|region| self.function.insts(region).any(|inst| inst.has_effects)),
+        }
+    }
+
+    /// The depth just outside the outermost loop in which `inst` does not vary. It leaves a branch only to leave a loop.
+    fn outside_loops(&self, inst: &Inst) -> usize {
+        let deepest_use = inst.uses().map(|value| self.scopes[value.index()].depth).max().unwrap_or(0);
+        let first_loop = (deepest_use + 1..self.open.len()).find(|&depth| self.open[depth].is_loop);
+        first_loop.unwrap_or(self.open.len()) - 1
+    }
+
+    fn result_range(&self, inst: &Inst, position: usize, ty: &Type) -> Range {
+        let function = &self.function;
+        let yielded = |region: usize| function.range(inst.regions[region].results[position]);
+        match inst.op {
+            _ if ty.dtype == Dtype::F64 => Range::any(ty.dtype),
+            Op::If => yielded(0).hull(yielded(1)),
+            Op::Loop { limit } if position == 0 => Range::indices(limit.saturating_add(1)),
+            Op::Loop { .. } if position < inst.args.len() => yielded(0).hull(function.range(inst.args[position])),
+            // Unwritten rows of a stack can hold anything.
+            Op::Loop { .. } if function.static_trips(inst).is_some() => yielded(0),
+            Op::Loop { .. } | Op::Call(_) | Op::Effect { .. } => Range::any(ty.dtype),
+            _ => {
+                let args: Vec<_> = inst.args.iter().map(|&arg| (function.ty(arg), function.range(arg))).collect();
+                Range::of(&inst.op, &args, ty)
+            }
+        }
+    }
+}
+
+impl Function {
+    pub(super) fn result_types(&self, inst: &Inst) -> Result<Vec<Type>, String> {
+        let args: Vec<&Type> = inst.args.iter().map(|&arg| self.ty(arg)).collect();
+        let signature =
+            |block: &Block| Signature { params: self.types(&block.params), results: self.types(&block.results) };
+        inst.op.result_types(&args, &inst.regions.iter().map(signature).collect::<Vec<_>>())
+    }
+}
