@@ -3,5 +3,7 @@
 mod address;
 mod error;
 mod ir;
+mod posterior;
 
 pub use error::{Error, ErrorKind, Result};
+pub use posterior::{Fit, Row, Summary, Undefined};

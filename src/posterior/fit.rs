@@ -1,0 +1,316 @@
+//! The draws of all chains, and how they were made.
+
+use std::fmt;
+use std::ops::Range;
+use std::path::Path;
+use std::time::Duration;
+
+use ndarray::ArrayD;
+use rustc_hash::FxHashMap;
+
+use super::{cmdstan, folder, Summary};
+use crate::address::{self, Address};
+use crate::error::{Error, ErrorKind, Result};
+
+/// The sampler's columns, which open every draw, under CmdStan's names.
+pub(crate) const STATISTICS: [&str; 7] =
+    ["lp__", "accept_stat__", "stepsize__", "treedepth__", "n_leapfrog__", "divergent__", "energy__"];
+const TREE_DEPTH: usize = 3;
+const DIVERGENT: usize = 5;
+
+/// A sampled or recorded value, stored row-major.
+#[derive(Clone, Debug)]
+pub(crate) struct Variable {
+    pub address: String,
+    pub shape: Vec<usize>,
+    /// For each entry, whether the model reaches it. `None` if it reaches them all.
+    pub present: Option<Vec<bool>>,
+}
+
+impl Variable {
+    pub(super) fn size(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub(super) fn is_present(&self, flat: usize) -> bool {
+        self.present.as_ref().is_none_or(|present| present[flat])
+    }
+}
+
+/// What one chain produced.
+#[derive(Clone, Debug)]
+pub(crate) struct Chain {
+    /// Draw after draw: the [`STATISTICS`], then each variable.
+    pub rows: Vec<f64>,
+    pub step_size: f64,
+    pub inverse_metric: Vec<f64>,
+    /// Warm-up included.
+    pub leapfrogs: u64,
+    pub warmup_time: Duration,
+    pub sampling_time: Duration,
+}
+
+/// What all chains share.
+#[derive(Clone, Debug)]
+pub(crate) struct Run {
+    pub model: String,
+    pub seed: u64,
+    pub warmup: usize,
+    pub max_depth: usize,
+    pub target_accept: f64,
+    pub compile_time: Duration,
+}
+
+/// Where each variable lies in a draw.
+#[derive(Clone)]
+pub(super) struct Layout {
+    /// Each variable with its first column.
+    variables: Vec<(Variable, usize)>,
+    by_address: FxHashMap<String, usize>,
+    pub width: usize,
+}
+
+impl Layout {
+    fn new(variables: Vec<Variable>) -> Layout {
+        let mut layout = Layout { variables: Vec::new(), by_address: FxHashMap::default(), width: STATISTICS.len() };
+        for variable in variables {
+            let first = layout.width;
+            layout.width += variable.size();
+            layout.by_address.insert(variable.address.clone(), layout.variables.len());
+            layout.variables.push((variable, first));
+        }
+        layout
+    }
+
+    /// Each variable with its first column.
+    pub(super) fn variables(&self) -> impl Iterator<Item = (&Variable, usize)> {
+        self.variables.iter().map(|(variable, first)| (variable, *first))
+    }
+
+    /// The columns and the shape of a variable or a part of one.
+    pub(super) fn locate(&self, address: &Address) -> Result<(Range<usize>, Vec<usize>)> {
+        let Some(&found) = self.by_address.get(&address.path) else {
+            return Err(address::unknown(&address.path, self.variables().map(|(variable, _)| &*variable.address)));
+        };
+        let (variable, first) = &self.variables[found];
+        let (range, shape) = address.locate(&variable.shape)?;
+        Ok((first + range.start..first + range.end, shape))
+    }
+}
+
+/// Draws from a posterior, as `infer!` returns them. Warm-up draws are not kept.
+#[derive(Clone)]
+pub struct Fit {
+    pub(super) run: Run,
+    pub(super) layout: Layout,
+    pub(super) chains: Vec<Chain>,
+}
+
+impl Fit {
+    /// The chains must hold the same number of whole draws. Whatever they hold at absent entries becomes NaN.
+    pub(crate) fn new(run: Run, variables: Vec<Variable>, mut chains: Vec<Chain>) -> Fit {
+        let layout = Layout::new(variables);
+        let absent: Vec<usize> = layout
+            .variables()
+            .flat_map(|(variable, first)| {
+                (0..variable.size()).filter(|&flat| !variable.is_present(flat)).map(move |flat| first + flat)
+            })
+            .collect();
+        let draws = chains.first().map_or(0, |chain| chain.rows.len() / layout.width);
+        for chain in &mut chains {
+            assert_eq!(chain.rows.len(), draws * layout.width, "chains must hold the same number of whole draws");
+            for row in chain.rows.chunks_exact_mut(layout.width) {
+                absent.iter().for_each(|&column| row[column] = f64::NAN);
+            }
+        }
+        Fit { run, layout, chains }
+    }
+
+    /// The draws at an address, shaped `[chain, draw, ...]`.
+    ///
+    /// The address is a sampled or recorded value (`"theta"`, `"prior/mu"`), a part of one (`"theta[3]"`, or `"m[1]"`
+    /// for a row), or a statistic of the sampler: `"lp__"`, `"accept_stat__"`, `"stepsize__"`, `"treedepth__"`,
+    /// `"n_leapfrog__"`, `"divergent__"` or `"energy__"`. Entries that the model never reaches are NaN.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Address`] for a malformed or unknown address, and [`ErrorKind::Index`] for an index out of range.
+    pub fn draws(&self, address: &str) -> Result<ArrayD<f64>> {
+        let address = Address::parse(address)?;
+        let (columns, shape) = match STATISTICS.iter().position(|&name| name == address.path) {
+            Some(column) => (column..column + 1, address.locate(&[])?.1),
+            None if address.path.ends_with("__") => {
+                return Err(address::unknown(&address.path, STATISTICS.into_iter()))
+            }
+            None => self.layout.locate(&address)?,
+        };
+        let shape = [&[self.chains(), self.draws_per_chain()], &shape[..]].concat();
+        let mut values = Vec::with_capacity(shape.iter().product());
+        self.rows().for_each(|row| values.extend_from_slice(&row[columns.clone()]));
+        ArrayD::from_shape_vec(shape, values).map_err(|error| Error::new(ErrorKind::Internal, error.to_string()))
+    }
+
+    /// The addresses of the sampled and recorded values, in the order of the summary and the CSV columns.
+    pub fn addresses(&self) -> Vec<&str> {
+        self.layout.variables().map(|(variable, _)| &*variable.address).collect()
+    }
+
+    /// Computes estimates and convergence diagnostics for every scalar quantity.
+    pub fn summary(&self) -> Summary {
+        Summary::new(self)
+    }
+
+    /// The number of chains.
+    pub fn chains(&self) -> usize {
+        self.chains.len()
+    }
+
+    /// The number of draws in each chain.
+    pub fn draws_per_chain(&self) -> usize {
+        self.chains.first().map_or(0, |chain| chain.rows.len() / self.layout.width)
+    }
+
+    /// The seed that reproduces these draws.
+    pub fn seed(&self) -> u64 {
+        self.run.seed
+    }
+
+    /// The number of divergent transitions after warm-up, in all chains.
+    pub fn divergences(&self) -> usize {
+        self.rows().filter(|row| row[DIVERGENT] != 0.0).count()
+    }
+
+    /// The number of transitions after warm-up that reached the maximum tree depth, in all chains.
+    pub fn max_depth_hits(&self) -> usize {
+        self.rows().filter(|row| row[TREE_DEPTH] >= self.run.max_depth as f64).count()
+    }
+
+    /// The number of leapfrog steps in all chains, warm-up included.
+    pub fn leapfrogs(&self) -> u64 {
+        self.chains.iter().map(|chain| chain.leapfrogs).sum()
+    }
+
+    /// The time taken before the first chain could start: tracing, compiling and preparing the data.
+    pub fn compile_time(&self) -> Duration {
+        self.run.compile_time
+    }
+
+    /// The time summed over chains, warm-up included. It exceeds the wall time when chains run side by side.
+    pub fn sampling_time(&self) -> Duration {
+        self.chains.iter().map(|chain| chain.warmup_time + chain.sampling_time).sum()
+    }
+
+    /// Each chain's step size after warm-up.
+    pub fn step_sizes(&self) -> Vec<f64> {
+        self.chains.iter().map(|chain| chain.step_size).collect()
+    }
+
+    /// The diagonal of a chain's inverse metric after warm-up, with an entry for each unconstrained parameter.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Index`] if there is no such chain. Chains are counted from 0.
+    pub fn inverse_metric(&self, chain: usize) -> Result<&[f64]> {
+        self.chains.get(chain).map(|chain| &chain.inverse_metric[..]).ok_or_else(|| {
+            let message = format!("chain {chain} is out of range for {} chains; indices start at 0", self.chains());
+            Error::new(ErrorKind::Index, message)
+        })
+    }
+
+    /// Writes `chain-1.csv`, `chain-2.csv`, ... in CmdStan's format, making the folder if need be.
+    ///
+    /// The files of an earlier genjit fit in the folder are replaced, and its surplus chains removed, once all the new
+    /// files are complete. No other file is touched.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Io`], naming the path, if writing fails or a file that genjit did not write has one of these names.
+    pub fn write_csv(&self, dir: impl AsRef<Path>) -> Result<()> {
+        folder::replace_chains(dir.as_ref(), self.chains(), |chain, file| cmdstan::write_chain(self, chain, file))
+    }
+
+    /// Every draw, chain after chain.
+    pub(super) fn rows(&self) -> impl Iterator<Item = &[f64]> {
+        self.chains.iter().flat_map(|chain| chain.rows.chunks_exact(self.layout.width))
+    }
+}
+
+impl fmt::Debug for Fit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Fit")
+            .field("model", &self.run.model)
+            .field("chains", &self.chains())
+            .field("draws_per_chain", &self.draws_per_chain())
+            .field("quantities", &(self.layout.width - STATISTICS.len()))
+            .field("divergences", &self.divergences())
+            .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::posterior::testing::{fit_of, variable};
+
+    /// Each value spells out its chain, draw and position.
+    fn labelled(draws: usize) -> Fit {
+        let variables = vec![variable("mu", &[]), variable("none", &[0, 3]), variable("prior/m", &[2, 3])];
+        fit_of(variables, 2, draws, |chain, draw, position| (100 * chain + 10 * draw + position) as f64)
+    }
+
+    #[test]
+    fn draws_are_shaped_chain_draw_value() {
+        let fit = labelled(4);
+        assert_eq!(fit.addresses(), ["mu", "none", "prior/m"]);
+        for (address, shape, index, value) in [
+            ("mu", &[2, 4][..], &[1, 3][..], 130.0),
+            ("prior/m", &[2, 4, 2, 3], &[1, 2, 1, 0], 124.0),
+            ("prior/m[1]", &[2, 4, 3], &[0, 3, 2], 36.0),
+            ("prior/m[0, 2]", &[2, 4], &[1, 1], 113.0),
+            ("n_leapfrog__", &[2, 4], &[1, 1], 7.0),
+        ] {
+            let draws = fit.draws(address).unwrap();
+            assert_eq!((draws.shape(), draws[index]), (shape, value), "{address}");
+        }
+        assert_eq!(fit.draws("none").unwrap().shape(), [2, 4, 0, 3]);
+        assert_eq!(labelled(0).draws("prior/m").unwrap().shape(), [2, 0, 2, 3]);
+    }
+
+    #[test]
+    fn bad_requests_are_errors() {
+        let fit = labelled(4);
+        for (address, kind, why) in [
+            ("m", ErrorKind::Address, "did you mean `prior/m`?"),
+            ("divergence__", ErrorKind::Address, "did you mean `divergent__`?"),
+            ("mu[", ErrorKind::Address, "not closed"),
+            ("prior/m[2]", ErrorKind::Index, "index 2 is out of range for length 2"),
+            ("lp__[0]", ErrorKind::Index, "scalar"),
+        ] {
+            let error = fit.draws(address).unwrap_err();
+            assert!(error.kind() == kind && error.to_string().contains(why), "{error}");
+        }
+        assert_eq!(fit.inverse_metric(2).unwrap_err().kind(), ErrorKind::Index);
+    }
+
+    #[test]
+    fn absent_entries_are_nan() {
+        let x = Variable { present: Some(vec![true, false]), ..variable("x", &[2]) };
+        let fit = fit_of(vec![x], 2, 3, |_, _, _| 1.0);
+        assert!(fit.draws("x[0]").unwrap().iter().all(|&x| x == 1.0));
+        assert!(fit.draws("x[1]").unwrap().iter().all(|x| x.is_nan()));
+    }
+
+    #[test]
+    fn totals_cover_all_chains() {
+        let mut fit = labelled(4);
+        let width = fit.layout.width;
+        fit.chains[0].rows[DIVERGENT] = 1.0;
+        fit.chains[1].rows[3 * width + DIVERGENT] = 1.0;
+        fit.chains[1].rows[width + TREE_DEPTH] = 10.0;
+        assert_eq!((fit.divergences(), fit.max_depth_hits(), fit.leapfrogs()), (2, 1, 1000));
+        assert_eq!(fit.sampling_time(), Duration::from_millis(3500));
+        assert_eq!(fit.step_sizes(), [0.25, 0.25]);
+        assert_eq!(fit.inverse_metric(1).unwrap(), [1.5, 2e-9]);
+        assert_eq!(
+            format!("{fit:?}"),
+            "Fit { model: \"example\", chains: 2, draws_per_chain: 4, quantities: 7, divergences: 2, .. }"
+        );
+    }
+}
