@@ -1,6 +1,7 @@
 //! Bayesian models as Rust functions, compiled to native samplers at run time.
 
 mod address;
+mod autodiff;
 mod error;
 mod ir;
 mod posterior;

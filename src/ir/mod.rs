@@ -16,6 +16,7 @@
 
 mod builder;
 mod control;
+mod dead_code;
 mod elementwise;
 mod evaluate;
 mod interpreter;
@@ -35,6 +36,7 @@ mod verify;
 
 pub(crate) use builder::{Options, Region};
 pub(crate) use control::{branch, branch_on, loop_over, repeat, Step};
+pub(crate) use dead_code::drop_dead_code;
 pub(crate) use elementwise::{Binary, Compare, Unary};
 pub(crate) use evaluate::evaluate;
 pub(crate) use interpreter::interpret;

@@ -116,6 +116,16 @@ impl Node {
         })?
     }
 
+    /// Whether this is data or a constant, or a view of one, with no NaN and no infinity.
+    pub(crate) fn is_finite_data(self) -> bool {
+        match self.definition() {
+            Some((Op::Const(value), _)) => value.to_f64().is_finite(),
+            Some((Op::Data(tensor), _)) => tensor.elements().all(|value| value.to_f64().is_finite()),
+            Some((op, args)) => (op.is_view() || op == Op::Gather) && args[0].is_finite_data(),
+            None => false,
+        }
+    }
+
     /// The shape to which all of `shapes` broadcast: scalars stretch, and so do axes of length 1 at equal rank.
     pub(crate) fn common_shape(shapes: impl IntoIterator<Item = Vec<usize>>) -> Result<Vec<usize>, Error> {
         shapes.into_iter().filter(|shape| !shape.is_empty()).try_fold(vec![], |common, shape| {

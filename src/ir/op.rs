@@ -69,6 +69,15 @@ impl Op {
         matches!(self, Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Select | Op::Convert(_))
     }
 
+    /// Whether it is elementwise and costs a few machine instructions, not a call.
+    pub(crate) fn is_arithmetic(&self) -> bool {
+        match self {
+            Op::Unary(op) => !op.is_transcendental(),
+            Op::Binary(op) => !matches!(op, Binary::Pow | Binary::Rem | Binary::ChildKey),
+            _ => self.is_elementwise(),
+        }
+    }
+
     /// Whether it only rearranges the elements of its one operand, in a way that strides can often express.
     pub(crate) fn is_view(&self) -> bool {
         matches!(self, Op::Reshape(_) | Op::Broadcast(_) | Op::Transpose(_) | Op::Slice(_))

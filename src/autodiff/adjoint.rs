@@ -1,0 +1,96 @@
+//! The derivative of the result with respect to each value, as the reverse sweep adds it up.
+
+use rustc_hash::FxHashMap;
+
+use crate::ir::{Combine, Function, Node, Type, Value, Window};
+
+#[derive(Clone, Copy)]
+pub(super) struct Adjoint {
+    pub node: Node,
+    /// Whether an element may be 0 because it never reaches the result: it was not selected, gathered or looped over.
+    /// Such a zero must survive multiplication by a NaN or an infinity. That costs a comparison, so it is tracked.
+    pub masked: bool,
+}
+
+impl Adjoint {
+    pub(super) fn masked(node: Node) -> Adjoint {
+        Adjoint { node, masked: true }
+    }
+
+    /// Applies a map that keeps zeros as they are.
+    pub(super) fn map(self, linear: impl FnOnce(Node) -> Node) -> Adjoint {
+        Adjoint { node: linear(self.node), ..self }
+    }
+
+    pub(super) fn times(self, partial: Node) -> Adjoint {
+        self.map(|node| if self.masked { node.weigh(partial) } else { node * partial })
+    }
+}
+
+#[derive(Default)]
+struct Contributions {
+    whole: Option<Adjoint>,
+    /// Kept apart, because disjoint slices can be joined without first clearing an array.
+    slices: Vec<(Window, Node)>,
+}
+
+pub(super) struct Adjoints<'f> {
+    source: &'f Function,
+    values: FxHashMap<Value, Contributions>,
+}
+
+impl<'f> Adjoints<'f> {
+    pub(super) fn new(source: &'f Function) -> Adjoints<'f> {
+        Adjoints { source, values: FxHashMap::default() }
+    }
+
+    pub(super) fn add(&mut self, value: Value, term: Adjoint) {
+        let whole = &mut self.values.entry(value).or_default().whole;
+        // Where one term is unmasked, every element reaches the result.
+        *whole = Some(whole.map_or(term, |sum| Adjoint { node: sum.node + term.node, masked: sum.masked && term.masked }));
+    }
+
+    pub(super) fn add_to_slice(&mut self, value: Value, window: Window, term: Node) {
+        self.values.entry(value).or_default().slices.push((window, term));
+    }
+
+    /// Updates the sum so far, so that a loop of gathers costs no more backwards than forwards.
+    pub(super) fn add_at(&mut self, value: Value, indices: &[Node], term: Node) {
+        let whole = &mut self.values.entry(value).or_default().whole;
+        let sum = whole.unwrap_or_else(|| Adjoint::masked(Node::zeros(self.source.ty(value))));
+        *whole = Some(sum.map(|sum| sum.scatter(indices, Combine::Add, term)));
+    }
+
+    /// Removes and gives the sum for `value`, if anything was added to it.
+    pub(super) fn take(&mut self, value: Value) -> Option<Adjoint> {
+        let Contributions { whole, mut slices } = self.values.remove(&value)?;
+        let ty = self.source.ty(value);
+        if let Some(joined) = whole.is_none().then(|| joined(&mut slices, ty)).flatten() {
+            return Some(Adjoint::masked(joined));
+        }
+        let sum = whole.unwrap_or_else(|| Adjoint::masked(Node::zeros(ty)));
+        Some(sum.map(|sum| slices.iter().fold(sum, |sum, &(window, term)| sum.update_slice(window, Combine::Add, term))))
+    }
+
+    pub(super) fn take_or_zeros(&mut self, value: Value) -> Node {
+        self.take(value).map_or_else(|| Node::zeros(self.source.ty(value)), |adjoint| adjoint.node)
+    }
+}
+
+/// The slices side by side with zeros between them, if they are disjoint runs along one axis.
+fn joined(slices: &mut [(Window, Node)], ty: &Type) -> Option<Node> {
+    slices.sort_by_key(|(window, _)| window.start);
+    let axis = slices.first()?.0.axis;
+    let are_runs = slices.iter().all(|(window, _)| window.axis == axis && window.step == 1 && window.len > 0);
+    if !are_runs || slices.windows(2).any(|pair| pair[0].0.start + pair[0].0.len > pair[1].0.start) {
+        return None;
+    }
+    let gap = |from: usize, to: usize| (from < to).then(|| Node::zeros(ty).slice(Window::range(axis, from..to)));
+    let (mut parts, mut end) = (vec![], 0);
+    for &(window, term) in &*slices {
+        parts.extend(gap(end, window.start).into_iter().chain([term]));
+        end = window.start + window.len;
+    }
+    parts.extend(gap(end, ty.shape[axis]));
+    Some(Node::concat(&parts, axis))
+}

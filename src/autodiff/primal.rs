@@ -1,0 +1,131 @@
+//! Gives the reverse sweep the values of the forward one, from a tape or by computing them again.
+
+use rustc_hash::FxHashMap;
+
+use crate::ir::{trace, Block, Env, Function, Inst, Node, Op, Replay, Value};
+
+/// A region whose reverse is being traced.
+struct Scope<'f> {
+    owner: &'f Inst,
+    block: &'f Block,
+    /// For a loop, the iteration that is being reversed.
+    index: Option<Node>,
+    /// For each value that the region yields, the result of `owner` that holds it.
+    tapes: FxHashMap<Value, Value>,
+    /// Values already fetched in this scope, wherever they are defined.
+    fetched: FxHashMap<Value, Node>,
+}
+
+pub(super) struct Primals<'f> {
+    /// The forward sweep, of which the outermost block stays in scope.
+    forward: Env<'f>,
+    scopes: Vec<Scope<'f>>,
+    /// The number of regions around each value.
+    depths: Vec<usize>,
+    /// Whether a value follows cheaply from its loop's index and values outside its region, and so needs no tape.
+    is_free: Vec<bool>,
+}
+
+impl<'f> Primals<'f> {
+    pub(super) fn new(forward: Env<'f>) -> Primals<'f> {
+        let source = forward.source;
+        let count = source.value_count();
+        let mut primals = Primals { forward, scopes: vec![], depths: vec![0; count], is_free: vec![false; count] };
+        primals.classify(source, &source.body, 0);
+        primals
+    }
+
+    fn classify(&mut self, source: &Function, block: &Block, depth: usize) {
+        for (position, param) in block.params.iter().enumerate() {
+            (self.depths[param.index()], self.is_free[param.index()]) = (depth, position == 0);
+        }
+        for inst in source.insts(block) {
+            inst.regions.iter().for_each(|region| self.classify(source, region, depth + 1));
+            let is_cheap = inst.op.is_view() || matches!(inst.op, Op::Gather | Op::Iota(_)) || inst.op.is_arithmetic();
+            let is_free = is_cheap && inst.args.iter().all(|arg| self.is_free[arg.index()] || self.depths[arg.index()] < depth);
+            for result in &inst.results {
+                (self.depths[result.index()], self.is_free[result.index()]) = (depth, is_free);
+            }
+        }
+    }
+
+    pub(super) fn enter(&mut self, owner: &'f Inst, block: &'f Block, index: Option<Node>) {
+        let first_tape = if index.is_some() { owner.args.len() } else { 0 };
+        let tapes = block.results.iter().copied().zip(owner.results.iter().copied()).skip(first_tape).collect();
+        self.scopes.push(Scope { owner, block, index, tapes, fetched: FxHashMap::default() });
+    }
+
+    pub(super) fn leave(&mut self) {
+        self.scopes.pop();
+    }
+
+    pub(super) fn get(&mut self, value: Value) -> Node {
+        let depth = self.depths[value.index()];
+        if depth == 0 {
+            return self.forward.get(value);
+        }
+        if let Some(&node) = self.scopes.iter().find_map(|scope| scope.fetched.get(&value)) {
+            return node;
+        }
+        let node = self.fetch(value, depth - 1);
+        self.remember(value, node);
+        node
+    }
+
+    fn remember(&mut self, value: Value, node: Node) {
+        self.scopes.last_mut().expect("the value is inside a region").fetched.insert(value, node);
+    }
+
+    fn fetch(&mut self, value: Value, level: usize) -> Node {
+        let source = self.forward.source;
+        let Scope { block, index, .. } = self.scopes[level];
+        match source.definition(value) {
+            None if value == block.params[0] => return index.expect("only loops have parameters"),
+            Some(inst) if self.is_free[value.index()] || matches!(inst.op, Op::Broadcast(_) | Op::Reshape(_) | Op::Transpose(_)) => {
+                let args: Vec<Node> = inst.args.iter().map(|&arg| self.get(arg)).collect();
+                return Node::apply(inst.op.clone(), &args);
+            }
+            Some(inst) if self.is_sparse_tape(inst, value, level) => return self.run_again(inst, value),
+            _ => {}
+        }
+        let tape = self.get(self.scopes[level].tapes[&value]);
+        index.map_or(tape, |index| tape.gather(&[index]))
+    }
+
+    /// A loop that may end early fills only part of its stacks, so an enclosing loop would copy mostly empty rows.
+    fn is_sparse_tape(&self, inst: &Inst, value: Value, level: usize) -> bool {
+        matches!(inst.op, Op::Loop { .. })
+            && inst.results[inst.args.len()..].contains(&value)
+            && self.forward.source.static_trips(inst).is_none()
+            && self.scopes[..=level].iter().any(|scope| scope.owner.op != Op::If)
+    }
+
+    fn run_again(&mut self, inst: &'f Inst, wanted: Value) -> Node {
+        let mut again = Unchecked(Env::new(self.forward.source));
+        for value in inst.uses() {
+            again.0.set(value, self.get(value));
+        }
+        let location = trace::location();
+        again.copy(inst);
+        trace::locate(location);
+        for &stack in &inst.results[inst.args.len()..] {
+            self.remember(stack, again.0.get(stack));
+        }
+        again.0.get(wanted)
+    }
+}
+
+/// Leaves out the checks, which the forward sweep has passed.
+struct Unchecked<'f>(Env<'f>);
+
+impl<'f> Replay<'f> for Unchecked<'f> {
+    fn env(&mut self) -> &mut Env<'f> {
+        &mut self.0
+    }
+
+    fn inst(&mut self, inst: &'f Inst) {
+        if !matches!(inst.op, Op::Check(_)) {
+            self.copy(inst);
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! The derivative of each operation without regions.
+
+use std::f64::consts::FRAC_2_SQRT_PI;
+
+use super::adjoint::Adjoint;
+use super::reverse::Reverse;
+use crate::ir::{trace, Binary, Combine, Compare, Dtype, Inst, Node, Op, Type, Unary, Window};
+use crate::{Error, ErrorKind};
+
+impl Reverse<'_> {
+    /// Adds to the adjoint of argument `k` of `inst` its share of `dy`, the adjoint of the result.
+    pub(super) fn pull_back(&mut self, inst: &Inst, k: usize, dy: Adjoint) {
+        let source = self.source;
+        let target = inst.args[k];
+        let shape = &source.ty(target).shape;
+        // Fetching a value that a rule does not use only emits dead code.
+        let args: Vec<Node> = inst.args.iter().map(|&arg| self.primals.get(arg)).collect();
+        let y = self.primals.get(inst.results[0]);
+        let zeros = |shape: &[usize]| Node::zeros(&Type::new(Dtype::F64, shape));
+        let term = match &inst.op {
+            Op::Unary(op) => unary(*op, args[0], y, dy),
+            Op::Binary(Binary::Mul) if inst.args[0] == inst.args[1] => (k == 0).then(|| dy.map(|dy| dy * 2.0).times(args[0])),
+            Op::Binary(op) => Some(binary(*op, k == 0, args[0], args[1], y, dy)),
+            Op::Select => Some(only_where(args[0], k == 1, dy)),
+            Op::Reshape(_) => Some(dy.map(|dy| dy.reshape(shape))),
+            Op::Broadcast(to) => {
+                let repeated: Vec<usize> = (0..to.len()).filter(|&axis| shape.get(axis) != Some(&to[axis])).collect();
+                let sum = dy.map(|dy| dy.reduce(Binary::Add, &repeated).reshape(shape));
+                Some(Adjoint { masked: sum.masked || to.contains(&0), ..sum })
+            }
+            Op::Transpose(axes) => {
+                let mut inverse = axes.clone();
+                axes.iter().enumerate().for_each(|(to, &from)| inverse[from] = to);
+                Some(dy.map(|dy| dy.transpose(&inverse)))
+            }
+            Op::Slice(window) => return self.adjoints.add_to_slice(target, *window, dy.node),
+            Op::Gather => return self.adjoints.add_at(target, &args[1..], dy.node),
+            Op::UpdateSlice(_, Combine::Add) | Op::Scatter(Combine::Add) if k == 0 => Some(dy),
+            Op::UpdateSlice(window, _) if k == 1 => Some(dy.map(|dy| dy.slice(*window))),
+            Op::UpdateSlice(window, _) => {
+                Some(Adjoint::masked(dy.node.update_slice(*window, Combine::Set, zeros(&args[1].shape()))))
+            }
+            Op::Scatter(Combine::Set) if k == 0 => Some(Adjoint::masked(dy.node.scatter(&args[2..], Combine::Set, 0.0.into()))),
+            Op::Scatter(Combine::Set) if args[2].len() > 1 => {
+                Some(only_where(last_writers(args[0], &args[2..]), true, dy.map(|dy| dy.gather(&args[2..]))))
+            }
+            Op::Scatter(_) => Some(dy.map(|dy| dy.gather(&args[2..]))),
+            Op::Concat { .. } => unreachable!("all parts are pulled back at once"),
+            Op::Reduce(op, axes) => Some(reduction(*op, axes, args[0], y, dy)),
+            Op::Dot => Some(product(k == 0, args[0], args[1], dy)),
+            // A draw is held fixed, and a conversion starts or ends at an integer.
+            Op::Draw(..) | Op::Convert(_) | Op::Compare(_) | Op::Const(_) | Op::Data(_) | Op::Iota(_) | Op::Check(_) => None,
+            Op::Loop { .. } | Op::If | Op::Call(_) | Op::Effect { .. } => unreachable!("`{}` has no simple rule", inst.op),
+        };
+        if let Some(term) = term {
+            self.adjoints.add(target, term);
+        }
+    }
+
+    pub(super) fn pull_back_concat(&mut self, inst: &Inst, axis: usize, dy: Adjoint) {
+        let mut start = 0;
+        for &part in &inst.args {
+            let window = Window::range(axis, start..start + self.source.ty(part).shape[axis]);
+            start += window.len;
+            if self.varies(part) {
+                self.adjoints.add(part, dy.map(|dy| dy.slice(window)));
+            }
+        }
+    }
+}
+
+/// `dy` where `condition` equals `side`, and exactly 0 elsewhere.
+fn only_where(condition: Node, side: bool, dy: Adjoint) -> Adjoint {
+    Adjoint::masked(if side { condition.select(dy.node, 0.0) } else { condition.select(0.0, dy.node) })
+}
+
+fn unary(op: Unary, x: Node, y: Node, dy: Adjoint) -> Option<Adjoint> {
+    Some(match op {
+        Unary::Neg => dy.map(|dy| -dy),
+        Unary::Abs => {
+            let nonzero = only_where(x.compare(Compare::Ne, 0.0), true, dy);
+            nonzero.map(|dy| x.compare(Compare::Lt, 0.0).select(-dy, dy))
+        }
+        Unary::Sqrt => dy.map(|dy| dy * 0.5).times(y.recip()),
+        Unary::Exp => dy.times(y),
+        Unary::ExpM1 => dy.times(x.unary(Unary::Exp)),
+        Unary::Ln => dy.times(x.recip()),
+        Unary::Ln1p => dy.times((x + 1.0).recip()),
+        // 1 − y² and y·(1 − y) would cancel in the tails.
+        Unary::Tanh => dy.times(logistic_density(x * 2.0) * 4.0),
+        Unary::Sigmoid => dy.times(y * (-x).unary(Unary::Sigmoid)),
+        Unary::Softplus => dy.times(x.unary(Unary::Sigmoid)),
+        Unary::LnGamma => dy.times(x.unary(Unary::Digamma)),
+        Unary::Erfc => dy.times((-(x * x)).unary(Unary::Exp) * -FRAC_2_SQRT_PI),
+        Unary::Digamma => dy.map(|_| trace::fail(Error::new(ErrorKind::Unsupported, "digamma cannot be differentiated"))),
+        Unary::Floor | Unary::Trunc | Unary::Not | Unary::CountOnes | Unary::TrailingZeros => return None,
+    })
+}
+
+fn logistic_density(x: Node) -> Node {
+    let tail = (-x.unary(Unary::Abs)).unary(Unary::Sigmoid);
+    tail * (-tail + 1.0)
+}
+
+/// The share of the first operand `a`, or else of the second, `b`.
+fn binary(op: Binary, first: bool, a: Node, b: Node, y: Node, dy: Adjoint) -> Adjoint {
+    match op {
+        Binary::Add => dy,
+        Binary::Sub | Binary::Rem if first => dy,
+        Binary::Sub => dy.map(|dy| -dy),
+        Binary::Rem => dy.times(-((a - y) / b)),
+        Binary::Mul | Binary::Weigh if first => dy.times(b),
+        Binary::Mul => dy.times(a),
+        Binary::Weigh => Adjoint::masked(a.weigh(dy.node)),
+        Binary::Div if first => dy.times(b.recip()),
+        Binary::Div if a.constant() == Some(1.0.into()) => dy.map(|dy| -dy).times(y).times(y),
+        Binary::Div => dy.times(b.recip()).times(y).map(|term| -term),
+        // A tie goes to the first operand.
+        Binary::Min => only_where(a.compare(Compare::Le, b), first, dy),
+        Binary::Max => only_where(b.compare(Compare::Le, a), first, dy),
+        // x⁰ has slope 0 in x even at 0, and 0ᵖ has slope 0 in p.
+        Binary::Pow if first => dy.times(b.weigh(a.binary(Binary::Pow, b - 1.0))),
+        Binary::Pow => dy.times(y.weigh(a.unary(Unary::Ln))),
+        Binary::And | Binary::Or | Binary::Xor | Binary::Shl | Binary::Shr | Binary::ChildKey => {
+            unreachable!("integers have no adjoint")
+        }
+    }
+}
+
+fn reduction(op: Binary, axes: &[usize], x: Node, y: Node, dy: Adjoint) -> Adjoint {
+    let shape = x.shape();
+    let kept: Vec<usize> = (0..shape.len()).map(|axis| if axes.contains(&axis) { 1 } else { shape[axis] }).collect();
+    let repeated = |node: Node| if node.rank() == 0 { node } else { node.reshape(&kept) }.broadcast(&shape);
+    if op == Binary::Add {
+        return dy.map(repeated);
+    }
+    // Elements that tie for the extreme share it equally.
+    let is_extreme = x.compare(Compare::Eq, repeated(y));
+    let ties = is_extreme.convert(Dtype::F64).reduce(Binary::Add, axes);
+    only_where(is_extreme, true, dy.map(|dy| repeated(dy / ties)))
+}
+
+/// Marks the updates of a scatter that no later one overwrites, with the shape of the updates.
+fn last_writers(base: Node, indices: &[Node]) -> Node {
+    let (shape, writers) = (base.shape(), indices[0].shape());
+    let (indexed, rest) = shape.split_at(indices.len());
+    let order = Node::iota(indices[0].len()).reshape(&writers);
+    let last = Node::zeros(&Type::new(Dtype::I64, indexed)).scatter(indices, Combine::Set, order);
+    last.gather(indices).compare(Compare::Eq, order).spread(&[], rest)
+}
+
+/// For y = a·b, the share of `a`, or else of `b`.
+fn product(first: bool, a: Node, b: Node, dy: Adjoint) -> Adjoint {
+    let (own, other) = if first { (a, b) } else { (b, a) };
+    if other.rank() == 2 && (!dy.masked || other.is_finite_data()) {
+        return dy.map(|dy| match (first, own.rank()) {
+            (true, 1) => b.dot(dy),
+            (false, 1) => dy.dot(a),
+            (true, _) => dy.dot(b.transpose(&[1, 0])),
+            (false, _) => a.transpose(&[1, 0]).dot(dy),
+        });
+    }
+    // Written out over the axes (rows, inner, columns): an outer product, or a sum whose zeros must be kept.
+    let inner = b.shape()[0];
+    let rows = if a.rank() == 2 { a.shape()[0] } else { 1 };
+    let columns = if b.rank() == 2 { b.shape()[1] } else { 1 };
+    let other = if first { b.reshape(&[1, inner, columns]) } else { a.reshape(&[rows, inner, 1]) };
+    let (axis, len) = if first { (2, columns) } else { (0, rows) };
+    let terms = dy.map(|dy| dy.reshape(&[rows, 1, columns])).times(other);
+    terms.map(|terms| if len == 1 { terms } else { terms.reduce(Binary::Add, &[axis]) }.reshape(&own.shape()))
+}
