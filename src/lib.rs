@@ -4,7 +4,14 @@ mod address;
 mod autodiff;
 mod error;
 mod ir;
+mod lang;
 mod posterior;
 
 pub use error::{Error, ErrorKind, Result};
+pub use lang::{Bool, Int, IntoShape, Real, Traced};
 pub use posterior::{Fit, Row, Summary, Undefined};
+
+/// The names that models use, for `use genjit::prelude::*`.
+pub mod prelude {
+    pub use crate::{Bool, Int, Real, Traced};
+}

@@ -1,0 +1,27 @@
+//! The language that models are written in. Running it builds the IR.
+
+mod arrays;
+pub(crate) mod frames;
+mod index;
+mod key;
+mod logic;
+mod operand;
+mod operators;
+mod real;
+mod shape;
+mod traced;
+mod values;
+
+pub(crate) use key::Key;
+pub use shape::IntoShape;
+pub use traced::Traced;
+pub(crate) use traced::{nodes_of, with_nodes};
+pub use values::{Bool, Int, Real};
+
+use crate::ir::trace;
+
+/// Gives all that `body` traces the line of the user's call.
+#[track_caller]
+fn at_caller<T>(body: impl FnOnce() -> T) -> T {
+    trace::pinned(std::panic::Location::caller(), body)
+}

@@ -1,0 +1,107 @@
+//! Structures of traced arrays.
+
+use super::{Bool, Int, Real};
+use crate::ir::Node;
+
+/// A value made of traced arrays, which a loop can carry and an `if` can choose.
+///
+/// [`Real`], [`Int`] and [`Bool`] are such values, and so are tuples, arrays and vectors of them. A struct of them
+/// takes `#[derive(Traced)]`, which is the only way to implement this trait.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` lives on the host, so traced code cannot carry or change it",
+    note = "for a number, use `Real`, `Int` or `Bool`, or declare it by `let mut` without a type",
+    note = "for a struct of traced values, add `#[derive(Traced)]`",
+    note = "to run a loop on the host, write `for i in unroll(0..n)`"
+)]
+pub trait Traced: Sized {
+    /// A copy in which each array, in a fixed order, has passed through `leaves`.
+    #[doc(hidden)]
+    fn map_leaves(&self, leaves: &mut Leaves) -> Self;
+}
+
+/// A visit to the arrays of a value, which notes them and may put others in their place.
+#[derive(Default)]
+pub struct Leaves {
+    pub(super) nodes: Vec<Node>,
+    /// The length of each `Vec` on the way.
+    pub(super) lengths: Vec<usize>,
+    replacements: std::vec::IntoIter<Node>,
+}
+
+impl Leaves {
+    /// Arrays beyond the replacements stay as they are.
+    pub(super) fn replacing(replacements: Vec<Node>) -> Leaves {
+        Leaves { replacements: replacements.into_iter(), ..Leaves::default() }
+    }
+
+    pub(super) fn visit(&mut self, node: Node) -> Node {
+        self.nodes.push(node);
+        self.replacements.next().unwrap_or(node)
+    }
+}
+
+/// The arrays of `value`, in order.
+pub(crate) fn nodes_of(value: &impl Traced) -> Vec<Node> {
+    let mut leaves = Leaves::default();
+    value.map_leaves(&mut leaves);
+    leaves.nodes
+}
+
+/// A value with the structure of `value` and the arrays `nodes`: the inverse of [`nodes_of`].
+pub(crate) fn with_nodes<T: Traced>(value: &T, nodes: &[Node]) -> T {
+    value.map_leaves(&mut Leaves::replacing(nodes.to_vec()))
+}
+
+macro_rules! arrays {
+    ($($Kind:ident)*) => {$(
+        impl Traced for $Kind {
+            fn map_leaves(&self, leaves: &mut Leaves) -> Self {
+                $Kind(leaves.visit(self.0))
+            }
+        }
+    )*};
+}
+
+arrays!(Real Int Bool);
+
+impl Traced for () {
+    fn map_leaves(&self, _: &mut Leaves) {}
+}
+
+impl<T: Traced, const N: usize> Traced for [T; N] {
+    fn map_leaves(&self, leaves: &mut Leaves) -> Self {
+        self.each_ref().map(|item| item.map_leaves(leaves))
+    }
+}
+
+impl<T: Traced> Traced for Vec<T> {
+    fn map_leaves(&self, leaves: &mut Leaves) -> Self {
+        leaves.lengths.push(self.len());
+        self.iter().map(|item| item.map_leaves(leaves)).collect()
+    }
+}
+
+/// Calls `$each!` for each size of tuple, with two type parameters and the position of each field.
+macro_rules! tuples {
+    ($each:ident) => {
+        tuples!($each [] A0 B0 0, A1 B1 1, A2 B2 2, A3 B3 3, A4 B4 4, A5 B5 5, A6 B6 6, A7 B7 7, A8 B8 8, A9 B9 9,);
+    };
+    ($each:ident [$($done:tt)*]) => {};
+    ($each:ident [$($done:tt)*] $A:ident $B:ident $field:tt, $($rest:tt)*) => {
+        $each!($($done)* $A $B $field,);
+        tuples!($each [$($done)* $A $B $field,] $($rest)*);
+    };
+}
+pub(super) use tuples;
+
+macro_rules! traced_tuple {
+    ($($A:ident $B:ident $field:tt,)*) => {
+        impl<$($A: Traced),*> Traced for ($($A,)*) {
+            fn map_leaves(&self, leaves: &mut Leaves) -> Self {
+                ($(self.$field.map_leaves(leaves),)*)
+            }
+        }
+    };
+}
+
+tuples!(traced_tuple);
