@@ -21,7 +21,9 @@ def horner(coefficients: list[Real], x: Real) -> Real:
     return mp.fsum(c * x**i for i, c in enumerate(coefficients))
 
 
-def fit(f: Function, weight: Function, span: tuple[Real, Real], sizes: tuple[int, int]) -> tuple[list[Real], list[Real], Real]:
+def fit(
+    f: Function, weight: Function, span: tuple[Real, Real], sizes: tuple[int, int]
+) -> tuple[list[Real], list[Real], Real]:
     """Returns P and Q, with `sizes` coefficients and Q(0) = 1, that nearly minimise max |weight·(P/Q − f)|, and that error.
 
     Each round solves the least-squares problem for P − f·Q at Chebyshev nodes, divided by the last round's Q (Sanathanan and
@@ -67,7 +69,9 @@ def polynomial(name: str, doc: str, f: Function, weight: Function, span: tuple[R
     return array(name, f"{doc} Error {float(error):.0e}.", p)
 
 
-def rational(name: str, doc: str, f: Function, weight: Function, span: tuple[Real, Real], sizes: tuple[int, int], scale: Real = 1) -> str:
+def rational(
+    name: str, doc: str, f: Function, weight: Function, span: tuple[Real, Real], sizes: tuple[int, int], scale: Real = 1
+) -> str:
     p, q, error = fit(f, weight, span, sizes)
     numerator = array(f"{name}_P", f"{doc} Error {float(error):.0e}.", [c * scale for c in p])
     return numerator + array(f"{name}_Q", f"The denominator of [`{name}_P`].", [c * scale for c in q])
@@ -81,8 +85,17 @@ def exponentials() -> list[str]:
 
     return [
         split("LN_2_PARTS", "ln 2 in two parts; the first times an integer below 2¹² is exact.", mp.ln2, 41),
-        polynomial("EXP", "eʳ = 1 + r + r²·P(r) for |r| ≤ ln 2 / 2.", rest, lambda r: r**2 / mp.exp(r), (-reach, reach), 10),
-        polynomial("EXP_M1", "eʳ − 1 = r + r²·P(r) for |r| ≤ ln 2 / 2.", rest, lambda r: r**2 / mp.expm1(r), (-reach, reach), 11),
+        polynomial(
+            "EXP", "eʳ = 1 + r + r²·P(r) for |r| ≤ ln 2 / 2.", rest, lambda r: r**2 / mp.exp(r), (-reach, reach), 10
+        ),
+        polynomial(
+            "EXP_M1",
+            "eʳ − 1 = r + r²·P(r) for |r| ≤ ln 2 / 2.",
+            rest,
+            lambda r: r**2 / mp.expm1(r),
+            (-reach, reach),
+            11,
+        ),
         # The factor 13/8 keeps Q ± r·P just below a power of two, where rounding costs least.
         rational(
             "EXP_RATIO",

@@ -15,7 +15,7 @@ impl Function for Erfc {
     fn wide<S: Isa, const N: usize>([x]: [Wide<S, N>; 1]) -> [Wide<S, N>; 1] {
         let a = x.abs().at_most(28.0);
         let (exponent, tail) = a.exact_mul(-a);
-        let y = exp_of_sum(exponent, tail) / a.mul_add(SQRT_PI, a.polynomial(ERFC_P) / a.polynomial(ERFC_Q));
+        let y = exp_of_sum(exponent, tail) / a.mul_add(SQRT_PI, a.polynomial(&ERFC_P) / a.polynomial(&ERFC_Q));
         [x.lt(0.0).select(2.0 - y, y)]
     }
 }

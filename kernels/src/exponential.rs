@@ -55,7 +55,7 @@ pub fn exp_of_sum<S: Isa, const N: usize>(x: Wide<S, N>, tail: Wide<S, N>) -> Wi
     let tail = reduced.k.mul_add(-LN_2_PARTS[1], tail);
     let r = reduced.head + tail;
     let (linear, error) = r.constant(1.0).exact_add(reduced.head);
-    reduced.scale(linear + (r * r).mul_add(r.polynomial(EXP_M1), error + tail))
+    reduced.scale(linear + (r * r).mul_add(r.polynomial(&EXP_M1), error + tail))
 }
 
 /// eˣ − 1 = 2ᵏ·(eʳ − 1) + (2ᵏ − 1), all times 2^`shift`. Needs 2^(k + shift) to be normal.
@@ -63,7 +63,7 @@ pub fn exp_of_sum<S: Isa, const N: usize>(x: Wide<S, N>, tail: Wide<S, N>) -> Wi
 fn scaled_exp_m1<S: Isa, const N: usize>(x: Wide<S, N>, shift: i32) -> Wide<S, N> {
     let reduced = Reduced::new(x, EXPONENT_BIAS + f64::from(shift));
     let (r, power) = (reduced.r(), reduced.k_bits << 52);
-    (r * r).mul_add(r.polynomial(EXP_M1), r).mul_add(power, power - 2f64.powi(shift))
+    (r * r).mul_add(r.polynomial(&EXP_M1), r).mul_add(power, power - 2f64.powi(shift))
 }
 
 pub struct Exp;
@@ -73,7 +73,7 @@ impl Function for Exp {
     fn wide<S: Isa, const N: usize>([x]: [Wide<S, N>; 1]) -> [Wide<S, N>; 1] {
         let reduced = Reduced::new(x.at_least(-SATURATION).at_most(SATURATION), 2.0 * EXPONENT_BIAS);
         let r = reduced.r();
-        [reduced.scale(r.polynomial(EXP).mul_add(r, 1.0).mul_add(r, 1.0))]
+        [reduced.scale(r.polynomial(&EXP).mul_add(r, 1.0).mul_add(r, 1.0))]
     }
 }
 

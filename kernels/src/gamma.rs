@@ -25,7 +25,7 @@ impl Function for LnGamma {
         }
         if !x.lt(STIRLING_FROM).all() {
             let inverse = 1.0 / x;
-            let rest = (inverse * inverse).polynomial(STIRLING).mul_add(inverse, STIRLING_OFFSET);
+            let rest = (inverse * inverse).polynomial(&STIRLING).mul_add(inverse, STIRLING_OFFSET);
             y = is_large.select((x - 0.5).mul_add(ln(x, Some(-1.0)), rest), y);
         }
         [y]
@@ -47,7 +47,7 @@ fn small_ln_gamma<S: Isa, const N: usize>(x: Wide<S, N>) -> Wide<S, N> {
     let is_direct = x.ge(0.5);
     let shift = is_direct.select(0.0, 1.0);
     let (z, from_one, from_two) = (x + shift, x + (shift - 1.0), x + (shift - 2.0));
-    let ratio = from_two.mul_add(z.polynomial(LN_GAMMA_P) / z.polynomial(LN_GAMMA_Q), LN_GAMMA_SLOPE);
+    let ratio = from_two.mul_add(z.polynomial(&LN_GAMMA_P) / z.polynomial(&LN_GAMMA_Q), LN_GAMMA_SLOPE);
     // Adding 0 turns the −0 at x = 1 into +0.
     let y = (from_one * from_two).mul_add(ratio, 0.0);
     if is_direct.all() {
@@ -64,12 +64,12 @@ impl Function for Digamma {
         let is_large = x.ge(STIRLING_FROM);
         let mut y = x;
         if !is_large.all() {
-            let ratio = (x - 0.5).mul_add(x.polynomial(DIGAMMA_P) / x.polynomial(DIGAMMA_Q), DIGAMMA_CENTRE);
+            let ratio = (x - 0.5).mul_add(x.polynomial(&DIGAMMA_P) / x.polynomial(&DIGAMMA_Q), DIGAMMA_CENTRE);
             y = (x - DIGAMMA_ROOT[0] - DIGAMMA_ROOT[1]) * ratio / x;
         }
         if !x.lt(STIRLING_FROM).all() {
             let inverse = 1.0 / x;
-            let rest = (inverse * inverse).polynomial(DIGAMMA_TAIL).mul_add(inverse, 0.5);
+            let rest = (inverse * inverse).polynomial(&DIGAMMA_TAIL).mul_add(inverse, 0.5);
             y = is_large.select(inverse.neg_mul_add(rest, ln(x, None)), y);
         }
         [y]

@@ -22,7 +22,7 @@ pub fn exponent<S: Isa, const N: usize>(x: Wide<S, N>) -> (Wide<S, N>, Wide<S, N
 fn assemble<S: Isa, const N: usize>(k: Wide<S, N>, f: Wide<S, N>, offset: Option<f64>) -> Wide<S, N> {
     let s = f / (f + 2.0);
     let square = s * s;
-    let rest = f + s.neg_mul_add(square.neg_mul_add(square.polynomial(LN), f), k * LN_2_PARTS[1]);
+    let rest = f + s.neg_mul_add(square.neg_mul_add(square.polynomial(&LN), f), k * LN_2_PARTS[1]);
     match offset {
         Some(offset) => k.mul_add(LN_2_PARTS[0], offset) + rest,
         None => k.mul_add(LN_2_PARTS[0], rest),

@@ -24,7 +24,7 @@ impl<S: Isa, const N: usize> Odds<S, N> {
         let reduced = Reduced::new((x | -0.0).at_least(-SATURATION), 0.0);
         let r = reduced.r();
         let square = r * r;
-        let (p, q) = (square.polynomial(EXP_RATIO_P), square.polynomial(EXP_RATIO_Q));
+        let (p, q) = (square.polynomial(&EXP_RATIO_P), square.polynomial(&EXP_RATIO_Q));
         Odds { x, above: r.mul_add(p, q).add_bits(reduced.k_bits << 52), below: r.neg_mul_add(p, q) }
     }
 
@@ -33,7 +33,7 @@ impl<S: Isa, const N: usize> Odds<S, N> {
     fn softplus(&self) -> Wide<S, N> {
         let t = self.above / self.above.mul_add(0.5, self.below);
         let square = t * t;
-        t.mul_add(square.polynomial(SOFTPLUS).mul_add(square, 1.0), self.x.at_least(0.0))
+        t.mul_add(square.polynomial(&SOFTPLUS).mul_add(square, 1.0), self.x.at_least(0.0))
     }
 
     #[inline(always)]

@@ -93,11 +93,19 @@ impl Job for CombineRows<'_> {
         if self.out.len() >= S::F64_LANES && !self.weights.is_empty() {
             return in_groups!(self.add_group(simd), self.weights.len());
         }
+        // Too few columns for a vector: four sums down each column keep the adder busy instead.
+        let (fours, rest) = self.weights.as_chunks::<4>();
         for (t, out) in self.out.iter_mut().enumerate() {
-            *out = 0.0;
-            for (r, weight) in self.weights.iter().enumerate() {
-                *out += weight * self.m.values[r * self.m.stride + t];
+            let (mut sums, mut at) = ([0.0; 4], t);
+            let mut add_next = |sum: &mut f64, weight: f64| {
+                *sum += weight * self.m.values[at];
+                at += self.m.stride;
+            };
+            for weights in fours {
+                sums.iter_mut().zip(weights).for_each(|(sum, &weight)| add_next(sum, weight));
             }
+            rest.iter().for_each(|&weight| add_next(&mut sums[0], weight));
+            *out = (sums[0] + sums[1]) + (sums[2] + sums[3]);
         }
     }
 }

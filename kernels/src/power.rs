@@ -22,13 +22,13 @@ fn long_ln<S: Isa, const N: usize>(x: Wide<S, N>) -> (Wide<S, N>, Wide<S, N>) {
 
     let (square, square_tail) = s.exact_mul(s);
     let (cube, cube_tail) = square.exact_mul(s);
-    let (factor, factor_tail) = s.constant(TWO_THIRDS[0]).exact_add(square * square.polynomial(POW_LN));
+    let (factor, factor_tail) = s.constant(TWO_THIRDS[0]).exact_add(square * square.polynomial(&POW_LN));
     let (series, series_tail) = cube.exact_mul(factor);
     let series_tail =
         cube.mul_add(factor_tail + TWO_THIRDS[1], s.mul_add(square_tail, cube_tail).mul_add(factor, series_tail));
 
     // s_tail enters through the derivative of 2·atanh s, which is 2 + 2s² + 2s⁴ + ...
-    let tail = s_tail.mul_add(square.polynomial([2.0; 3]), k.mul_add(LN_2_PARTS[1], series_tail));
+    let tail = s_tail.mul_add(square.polynomial(&[2.0; 3]), k.mul_add(LN_2_PARTS[1], series_tail));
     let (head, first_error) = (k * LN_2_PARTS[0]).exact_add(s + s);
     let (head, second_error) = head.exact_add(series);
     (head, first_error + second_error + tail)

@@ -2,9 +2,10 @@
 //!
 //! Each operation is applied to all `N` vectors before the next one starts, which hides the latency of long chains.
 
+use std::hint::black_box;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Shl, Shr, Sub};
 
-use pulp::bytemuck::{cast_slice, cast_slice_mut};
+use pulp::bytemuck::{cast_slice, cast_slice_mut, Zeroable};
 
 use crate::isa::Isa;
 
@@ -26,10 +27,10 @@ pub struct Mask<S: Isa, const N: usize> {
 macro_rules! each {
     ($kind:ident, $token:expr, |$simd:ident, $i:ident| $part:expr) => {{
         let ($simd, mut $i) = ($token, 0);
-        let mut parts = [$part; N];
-        while $i + 1 < N {
-            $i += 1;
+        let mut parts = [Zeroable::zeroed(); N];
+        while $i < N {
             parts[$i] = $part;
+            $i += 1;
         }
         $kind { simd: $simd, parts }
     }};
@@ -178,11 +179,16 @@ impl<S: Isa, const N: usize> Wide<S, N> {
     }
 
     /// Horner's rule, with the constant term first in `coefficients`.
+    ///
+    /// Given unrolled code, LLVM saves registers by finishing one vector's chain before it starts the next, and the CPU
+    /// then waits on each step. Hiding the number of terms keeps a long polynomial a loop, and its chains interleaved.
     #[inline(always)]
-    pub fn polynomial<const TERMS: usize>(self, coefficients: [f64; TERMS]) -> Self {
-        let mut value = self.constant(coefficients[TERMS - 1]);
-        for i in (0..TERMS - 1).rev() {
-            value = value.mul_add(self, coefficients[i]);
+    pub fn polynomial<const TERMS: usize>(self, coefficients: &[f64; TERMS]) -> Self {
+        let is_loop = N > 1 && S::F64_LANES > 1 && TERMS > 4;
+        let left = if is_loop { black_box(TERMS - 2).min(TERMS - 2) } else { TERMS - 2 };
+        let mut value = self.mul_add(coefficients[TERMS - 1], coefficients[TERMS - 2]);
+        for &coefficient in coefficients[..left].iter().rev() {
+            value = value.mul_add(self, coefficient);
         }
         value
     }

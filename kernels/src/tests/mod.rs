@@ -48,7 +48,7 @@ const UNARY: [Unary; 10] = [
 fn ulps(a: f64, b: f64) -> u64 {
     if a.is_nan() && b.is_nan() {
         0
-    } else if a.classify() != b.classify() && !(a.is_finite() && b.is_finite()) {
+    } else if a != b && !(a.is_finite() && b.is_finite()) {
         u64::MAX
     } else {
         a.to_bits().abs_diff(b.to_bits())
