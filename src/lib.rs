@@ -2,6 +2,7 @@
 
 mod address;
 mod autodiff;
+pub mod dist;
 mod error;
 mod ir;
 mod lang;
@@ -13,5 +14,9 @@ pub use posterior::{Fit, Row, Summary, Undefined};
 
 /// The names that models use, for `use genjit::prelude::*`.
 pub mod prelude {
+    pub use crate::dist::{
+        Bernoulli, Beta, Binomial, Cauchy, Density, Dirichlet, Exponential, Flat, Gamma, HalfCauchy, HalfNormal,
+        HalfStudentT, InvGamma, Laplace, LogNormal, Mixture, Normal, Poisson, StudentT, Uniform,
+    };
     pub use crate::{Bool, Int, Real, Traced};
 }

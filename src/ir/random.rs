@@ -13,6 +13,9 @@ use super::{Dtype, Scalar};
 /// The largest Poisson rate or binomial count that is drawn. Every draw is then exact as an `f64`.
 pub(crate) const MAX_COUNT: f64 = 1e15;
 
+/// The smallest gamma shape that is drawn. Below it even the logarithm of a draw can overflow.
+pub(crate) const MIN_SHAPE: f64 = 1e-300;
+
 fn philox(mut key: u64, [mut left, mut right]: [u64; 2]) -> [u64; 2] {
     for _ in 0..10 {
         let product = u128::from(left) * 0xD2B7_4407_B1CE_6E93;
@@ -66,7 +69,7 @@ pub(crate) enum Law {
     /// On the open interval (0, 1).
     Uniform,
     Normal,
-    /// `(shape)`: the logarithm of a Gamma(shape, 1) variate, which for a small shape would itself underflow.
+    /// `(shape)`, from [`MIN_SHAPE`]: the logarithm of a Gamma(shape, 1) variate, which for a small shape would itself underflow.
     LnGamma,
     /// `(rate)`, up to [`MAX_COUNT`].
     Poisson,
@@ -107,7 +110,7 @@ impl Law {
 fn ln_gamma_variate(stream: &mut Stream, shape: f64) -> Option<f64> {
     let boosted = shape <= 1.0;
     let law = Gamma::new(if boosted { shape + 1.0 } else { shape }, 1.0).ok();
-    let variate: f64 = stream.sample(law.filter(|_| shape > 0.0 && shape.is_finite())?);
+    let variate: f64 = stream.sample(law.filter(|_| shape >= MIN_SHAPE && shape.is_finite())?);
     Some(variate.ln() + if boosted { stream.sample::<f64, _>(Open01).ln() / shape } else { 0.0 })
 }
 

@@ -1,0 +1,94 @@
+//! The Cauchy distribution, and its positive half.
+
+use std::f64::consts::{FRAC_PI_2, PI};
+
+use super::parameter::Domain;
+use super::univariate::{density, Parameters, Univariate};
+use super::Support;
+use crate::lang::{Key, Real};
+
+/// ln(1 + z²). Far out it is 2·ln(1 + |z|) to the last digit, which does not overflow.
+pub(super) fn ln_1p_square(z: Real) -> Real {
+    let size = z.abs();
+    let is_modest = size.lt(1e100);
+    is_modest.select(1.0, 2.0) * is_modest.select(z * z, size).ln_1p()
+}
+
+fn standard_draws(key: Key, shape: &[usize]) -> Real {
+    key.child(0).normal(shape) / key.child(1).normal(shape)
+}
+
+/// The Cauchy distribution: 1 / (πσ(1 + z²)), with z = (x − μ)/σ.
+#[derive(Clone, Copy, Debug)]
+pub struct Cauchy {
+    location: Real,
+    scale: Real,
+}
+
+impl Cauchy {
+    /// With median `location`, and quartiles `scale` to each side of it.
+    #[track_caller]
+    pub fn new(location: impl Into<Real>, scale: impl Into<Real>) -> Cauchy {
+        Cauchy { location: location.into(), scale: scale.into() }.validated()
+    }
+}
+
+density!(Cauchy, Real);
+
+impl Univariate for Cauchy {
+    type Value = Real;
+    const NAME: &'static str = "Cauchy";
+
+    fn parameters(&mut self) -> Parameters<'_> {
+        vec![("location", Domain::Location, &mut self.location.0), ("scale", Domain::Scale, &mut self.scale.0)]
+    }
+
+    fn support(&self) -> Support {
+        Support::real()
+    }
+
+    fn log_density(&self, x: Real) -> Real {
+        -ln_1p_square((x - self.location) * self.scale.recip()) - (self.scale.ln() + PI.ln())
+    }
+
+    fn draw(&self, key: Key, shape: &[usize]) -> Option<Real> {
+        Some(self.location + self.scale * standard_draws(key, shape))
+    }
+}
+
+/// The absolute value of a [`Cauchy`] with location 0.
+#[derive(Clone, Copy, Debug)]
+pub struct HalfCauchy {
+    scale: Real,
+}
+
+impl HalfCauchy {
+    /// With median `scale`.
+    #[track_caller]
+    pub fn new(scale: impl Into<Real>) -> HalfCauchy {
+        HalfCauchy { scale: scale.into() }
+    }
+}
+
+density!(HalfCauchy, Real);
+
+impl Univariate for HalfCauchy {
+    type Value = Real;
+    const NAME: &'static str = "HalfCauchy";
+
+    fn parameters(&mut self) -> Parameters<'_> {
+        vec![("scale", Domain::Scale, &mut self.scale.0)]
+    }
+
+    fn support(&self) -> Support {
+        Support::non_negative()
+    }
+
+    fn log_density(&self, x: Real) -> Real {
+        -ln_1p_square(x * self.scale.recip()) - (self.scale.ln() + FRAC_PI_2.ln())
+    }
+
+    fn draw(&self, key: Key, shape: &[usize]) -> Option<Real> {
+        Some(self.scale * standard_draws(key, shape).abs())
+    }
+}

@@ -1,0 +1,91 @@
+//! The normal distribution, and its positive half.
+
+use std::f64::consts::LN_2;
+
+use super::parameter::Domain;
+use super::univariate::{density, Parameters, Univariate};
+use super::Support;
+use crate::lang::{Key, Real};
+
+pub(super) const LN_SQRT_TAU: f64 = 0.918_938_533_204_672_8;
+
+/// The log density of a normal variate that is `residual` from its mean, plus `constant`.
+pub(super) fn ln_normal(residual: Real, scale: Real, constant: f64) -> Real {
+    let z = residual * scale.recip();
+    -0.5 * (z * z) - (scale.ln() + (LN_SQRT_TAU - constant))
+}
+
+/// The normal distribution: exp(−z²/2) / (σ√(2π)), with z = (x − μ)/σ.
+#[derive(Clone, Copy, Debug)]
+pub struct Normal {
+    location: Real,
+    scale: Real,
+}
+
+impl Normal {
+    /// With mean `location` and standard deviation `scale`.
+    #[track_caller]
+    pub fn new(location: impl Into<Real>, scale: impl Into<Real>) -> Normal {
+        Normal { location: location.into(), scale: scale.into() }.validated()
+    }
+}
+
+density!(Normal, Real);
+
+impl Univariate for Normal {
+    type Value = Real;
+    const NAME: &'static str = "Normal";
+
+    fn parameters(&mut self) -> Parameters<'_> {
+        vec![("location", Domain::Location, &mut self.location.0), ("scale", Domain::Scale, &mut self.scale.0)]
+    }
+
+    fn support(&self) -> Support {
+        Support::real()
+    }
+
+    fn log_density(&self, x: Real) -> Real {
+        ln_normal(x - self.location, self.scale, 0.0)
+    }
+
+    fn draw(&self, key: Key, shape: &[usize]) -> Option<Real> {
+        Some(self.location + self.scale * key.normal(shape))
+    }
+}
+
+/// The absolute value of a [`Normal`] with mean 0.
+#[derive(Clone, Copy, Debug)]
+pub struct HalfNormal {
+    scale: Real,
+}
+
+impl HalfNormal {
+    /// `scale` is the standard deviation of the whole normal.
+    #[track_caller]
+    pub fn new(scale: impl Into<Real>) -> HalfNormal {
+        HalfNormal { scale: scale.into() }
+    }
+}
+
+density!(HalfNormal, Real);
+
+impl Univariate for HalfNormal {
+    type Value = Real;
+    const NAME: &'static str = "HalfNormal";
+
+    fn parameters(&mut self) -> Parameters<'_> {
+        vec![("scale", Domain::Scale, &mut self.scale.0)]
+    }
+
+    fn support(&self) -> Support {
+        Support::non_negative()
+    }
+
+    fn log_density(&self, x: Real) -> Real {
+        ln_normal(x, self.scale, LN_2)
+    }
+
+    fn draw(&self, key: Key, shape: &[usize]) -> Option<Real> {
+        Some(self.scale * key.normal(shape).abs())
+    }
+}

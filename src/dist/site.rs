@@ -1,0 +1,132 @@
+//! What the model layer sees of a distribution, and what a distribution implements to give it that.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Density, Support};
+use crate::ir::{trace, Node, Severity, Type};
+use crate::lang::{Bool, Int, Key, Real};
+
+/// A distribution over a value of one type, on untyped nodes.
+pub(crate) trait Site {
+    fn name(&self) -> String;
+    /// The type of the whole value.
+    fn ty(&self) -> Type;
+    /// How many trailing axes form one event.
+    fn event_rank(&self) -> usize;
+    fn support(&self) -> Support;
+    /// Emits checks, each on a scalar or on an array whose indices are those of an element or event of the value.
+    fn check_parameters(&self);
+    /// One term for each event of `x`, which is in the support.
+    fn log_density(&self, x: Node) -> Node;
+    /// `None` if the distribution cannot be drawn from.
+    fn draw(&self, key: Key) -> Option<Node>;
+}
+
+pub(crate) fn site<D: Density>(distribution: &D) -> impl Site + '_ {
+    distribution.batch()
+}
+
+pub(crate) fn value<D: Density>(node: Node) -> D::Value {
+    D::Value::from_untyped(Untyped(node))
+}
+
+/// A distribution that fills any `batch` of independent events whose trailing axes its parameters broadcast to. So
+/// `.iid` and mixtures only pass a larger shape down.
+pub(super) trait Family: Send + Sync {
+    fn name(&self) -> String;
+    fn event_shape(&self) -> Vec<usize>;
+    /// Whether all the events of a batch have one distribution.
+    fn is_homogeneous(&self) -> bool;
+    fn support(&self, batch: &[usize]) -> Support;
+    /// `visible` is the severity for a fault that makes this family's own density NaN or −∞.
+    fn check_parameters(&self, batch: &[usize], visible: Severity);
+    /// The result broadcasts to `batch`.
+    fn log_density(&self, batch: &[usize], x: Node) -> Node;
+    fn draw(&self, batch: &[usize], key: Key) -> Option<Node>;
+}
+
+/// Independent events from one family.
+#[derive(Clone)]
+pub struct Batch {
+    pub(super) family: Arc<dyn Family>,
+    pub(super) shape: Vec<usize>,
+}
+
+impl Batch {
+    pub(super) fn new(family: impl Family + 'static, shape: Vec<usize>) -> Batch {
+        Batch { family: Arc::new(family), shape }
+    }
+}
+
+impl Site for Batch {
+    fn name(&self) -> String {
+        self.family.name()
+    }
+
+    fn ty(&self) -> Type {
+        Type::new(self.support().dtype(), &[self.shape.clone(), self.family.event_shape()].concat())
+    }
+
+    fn event_rank(&self) -> usize {
+        self.family.event_shape().len()
+    }
+
+    fn support(&self) -> Support {
+        self.family.support(&self.shape)
+    }
+
+    fn check_parameters(&self) {
+        self.family.check_parameters(&self.shape, Severity::Explains);
+    }
+
+    fn log_density(&self, x: Node) -> Node {
+        self.family.log_density(&self.shape, x).broadcast(&self.shape)
+    }
+
+    fn draw(&self, key: Key) -> Option<Node> {
+        if trace::failed() {
+            return Some(Node::POISON);
+        }
+        self.family.draw(&self.shape, key)
+    }
+}
+
+impl fmt::Debug for Batch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{:?}", self.family.name(), self.shape)
+    }
+}
+
+/// Gives an array leading axes of length 1, up to `rank`. A scalar broadcasts as it is.
+pub(super) fn lifted(node: Node, rank: usize) -> Node {
+    match node.shape() {
+        shape if shape.is_empty() => node,
+        shape => node.reshape(&[vec![1; rank.saturating_sub(shape.len())], shape].concat()),
+    }
+}
+
+/// A node, in a form that a public trait may mention.
+pub struct Untyped(pub(super) Node);
+
+/// The types that a draw can have.
+pub trait Outcome: Copy {
+    fn from_untyped(node: Untyped) -> Self;
+    fn untyped(self) -> Untyped;
+}
+
+macro_rules! outcomes {
+    ($($Type:ident),*) => {$(
+        impl Outcome for $Type {
+            fn from_untyped(node: Untyped) -> Self {
+                $Type(node.0)
+            }
+
+            fn untyped(self) -> Untyped {
+                Untyped(self.0)
+            }
+        }
+    )*};
+}
+
+outcomes!(Real, Int, Bool);

@@ -1,0 +1,72 @@
+//! Intervals, element by element.
+
+use crate::ir::{Binary, Compare, Node};
+use crate::lang::Real;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Bounds {
+    pub lower: Option<Node>,
+    pub upper: Option<Node>,
+    pub excludes_lower: bool,
+}
+
+pub(super) fn is(bound: Node, value: f64) -> bool {
+    bound.constant() == Some(value.into())
+}
+
+/// `bound + distance`. A zero bound is left out, so that the optimiser can cancel a density's ln against the map's exp.
+pub(super) fn above(bound: Node, distance: Node) -> Node {
+    if is(bound, 0.0) {
+        distance
+    } else {
+        bound + distance
+    }
+}
+
+impl Bounds {
+    pub(super) fn is_unbounded(&self) -> bool {
+        self.lower.is_none() && self.upper.is_none()
+    }
+
+    /// With one bound the distance from it is exp(u), and with two the fraction of the way across is sigmoid(u).
+    pub(super) fn constrain(self, free: Node) -> (Node, Node) {
+        let u = Real(free);
+        let (lower, upper) = match (self.lower, self.upper) {
+            (None, None) => return (free, Node::zeros(&free.ty())),
+            (Some(lower), None) => return (above(lower, u.exp().0), free),
+            (None, Some(upper)) => return (upper - u.exp().0, free),
+            (Some(lower), Some(upper)) => (lower, upper),
+        };
+        let ln_slope = u - 2.0 * u.softplus();
+        if is(lower, 0.0) && is(upper, 1.0) {
+            return (u.sigmoid().0, ln_slope.0);
+        }
+        if is(lower, 0.0) {
+            return (upper * u.sigmoid().0, (ln_slope + Real(upper).ln()).0);
+        }
+        // Measuring from the nearer bound keeps the digits there, and rounding cannot pass the other.
+        let (width, is_low) = (upper - lower, free.compare(Compare::Lt, 0.0));
+        let distance = width * Real(is_low.select(free, -free)).sigmoid().0;
+        (is_low.select(lower + distance, upper - distance), (ln_slope + Real(width).ln()).0)
+    }
+
+    pub(super) fn unconstrain(self, x: Node) -> Node {
+        let ln = |distance| Real(distance).ln().0;
+        match (self.lower, self.upper) {
+            (None, None) => x,
+            (Some(lower), None) => ln(x - lower),
+            (None, Some(upper)) => ln(upper - x),
+            (Some(lower), Some(upper)) => ln(x - lower) - ln(upper - x),
+        }
+    }
+
+    pub(super) fn pull_inside(self, x: Node) -> Node {
+        // Just over half the spacing of floats at the bound, so that adding it rounds to the next float.
+        let step = |bound| (Real(bound).abs() * (0.5 * f64::EPSILON * (1.0 + f64::EPSILON)) + f64::MIN_POSITIVE).0;
+        let least = self.lower.map_or(f64::MIN.into(), |lower| lower + step(lower));
+        let greatest = self.upper.map_or(f64::MAX.into(), |upper| upper - step(upper));
+        let inside = x.binary(Binary::Max, least).binary(Binary::Min, greatest);
+        // An interval can be narrower than the step.
+        self.lower.map_or(inside, |lower| inside.binary(Binary::Max, lower))
+    }
+}

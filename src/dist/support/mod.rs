@@ -1,0 +1,172 @@
+//! The sets of values that distributions take, and the maps onto them from unconstrained space.
+//!
+//! A support includes its boundary, where a density may well be finite, unless it is [`Support::positive`].
+
+mod bounds;
+mod membership;
+mod ordered;
+mod simplex;
+
+use bounds::Bounds;
+use rustc_hash::FxHashSet;
+
+use crate::ir::{Binary, Dtype, Node};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Support {
+    kind: Kind,
+    /// Each element lies within one of these. Only a mixture has several.
+    pieces: Vec<Bounds>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kind {
+    Real,
+    Ordered,
+    Simplex,
+    Integer,
+    Bool,
+}
+
+impl Support {
+    fn new(kind: Kind, lower: Option<Node>, upper: Option<Node>) -> Support {
+        Support { kind, pieces: vec![Bounds { lower, upper, excludes_lower: false }] }
+    }
+
+    /// The bounds are finite, and broadcast against the value.
+    pub(super) fn bounded(lower: Option<Node>, upper: Option<Node>) -> Support {
+        Support::new(Kind::Real, lower, upper)
+    }
+
+    pub(super) fn real() -> Support {
+        Support::bounded(None, None)
+    }
+
+    pub(super) fn non_negative() -> Support {
+        Support::bounded(Some(0.0.into()), None)
+    }
+
+    pub(super) fn positive() -> Support {
+        Support {
+            kind: Kind::Real,
+            pieces: vec![Bounds { lower: Some(0.0.into()), upper: None, excludes_lower: true }],
+        }
+    }
+
+    pub(super) fn between(lower: Node, upper: Node) -> Support {
+        Support::bounded(Some(lower), Some(upper))
+    }
+
+    pub(super) fn simplex() -> Support {
+        Support::new(Kind::Simplex, Some(0.0.into()), None)
+    }
+
+    pub(super) fn counts(upper: Option<Node>) -> Support {
+        Support::new(Kind::Integer, Some(0i64.into()), upper)
+    }
+
+    pub(super) fn boolean() -> Support {
+        Support::new(Kind::Bool, None, None)
+    }
+
+    /// The vectors of a real support that ascend along the last axis.
+    pub(super) fn ordered(self) -> Support {
+        Support { kind: Kind::Ordered, ..self }
+    }
+
+    pub(super) fn is_same_kind(&self, other: &Support) -> bool {
+        self.kind == other.kind
+    }
+
+    /// The union of one or more supports of the same kind.
+    pub(super) fn union(parts: impl Iterator<Item = Support>) -> Support {
+        let (mut union, mut seen) = (Support { kind: Kind::Real, pieces: vec![] }, FxHashSet::default());
+        for part in parts {
+            union.kind = part.kind;
+            union.pieces.extend(part.pieces.into_iter().filter(|&piece| seen.insert(piece)));
+        }
+        if let Some(&everything) = union.pieces.iter().find(|piece| piece.is_unbounded()) {
+            union.pieces = vec![everything];
+        }
+        union
+    }
+
+    pub(super) fn dtype(&self) -> Dtype {
+        match self.kind {
+            Kind::Real | Kind::Ordered | Kind::Simplex => Dtype::F64,
+            Kind::Integer => Dtype::I64,
+            Kind::Bool => Dtype::Bool,
+        }
+    }
+
+    pub(crate) fn describe(&self) -> String {
+        match self.kind {
+            Kind::Real => self.range().to_owned(),
+            Kind::Ordered if self.pieces[0].is_unbounded() => "ordered".to_owned(),
+            Kind::Ordered => format!("{} and ordered", self.range()),
+            Kind::Simplex => "a simplex".to_owned(),
+            Kind::Integer if self.pieces.iter().any(|piece| piece.upper.is_none()) => "a count".to_owned(),
+            Kind::Integer => "a count up to its bound".to_owned(),
+            Kind::Bool => "true or false".to_owned(),
+        }
+    }
+
+    fn range(&self) -> &'static str {
+        match self.pieces[..] {
+            [Bounds { lower: None, upper: None, .. }] => "real",
+            [Bounds { lower: Some(lower), upper: None, .. }] if bounds::is(lower, 0.0) => "positive",
+            [Bounds { upper: None, .. }] => "above its bound",
+            [Bounds { lower: None, .. }] => "below its bound",
+            [_] => "between its bounds",
+            _ => "in the range of a component",
+        }
+    }
+
+    /// The least interval around all the pieces. The density is zero in any gaps between them.
+    fn hull(&self) -> Bounds {
+        let outer = |a: Option<Node>, b: Option<Node>, op| Some(if a == b { a? } else { a?.binary(op, b?) });
+        self.pieces[1..].iter().fold(self.pieces[0], |a, b| Bounds {
+            lower: outer(a.lower, b.lower, Binary::Min),
+            upper: outer(a.upper, b.upper, Binary::Max),
+            excludes_lower: false,
+        })
+    }
+
+    /// The shape in unconstrained space of a value of this shape. `None` if the support is discrete.
+    pub(crate) fn free_shape(&self, shape: &[usize]) -> Option<Vec<usize>> {
+        let mut free = shape.to_vec();
+        if let (Kind::Simplex, Some(len)) = (self.kind, free.last_mut()) {
+            *len = len.saturating_sub(1);
+        }
+        (self.dtype() == Dtype::F64).then_some(free)
+    }
+
+    /// The value at a point of unconstrained space, and ln |Jacobian| for each event. Discrete values map to themselves.
+    pub(crate) fn constrain(&self, free: Node, shape: &[usize]) -> (Node, Node) {
+        match self.kind {
+            Kind::Real => self.hull().constrain(free),
+            Kind::Ordered => ordered::constrain(self.hull(), free),
+            Kind::Simplex => simplex::constrain(free),
+            Kind::Integer | Kind::Bool => (free, Node::from(0.0).broadcast(shape)),
+        }
+    }
+
+    /// The inverse of [`Support::constrain`]. It is infinite on the boundary.
+    pub(crate) fn unconstrain(&self, x: Node) -> Node {
+        match self.kind {
+            Kind::Real => self.hull().unconstrain(x),
+            Kind::Ordered => ordered::unconstrain(self.hull(), x),
+            Kind::Simplex => simplex::unconstrain(x),
+            Kind::Integer | Kind::Bool => x,
+        }
+    }
+
+    /// Moves real draws that have rounded onto a bound, or overflowed, to the nearest normal number inside.
+    pub(super) fn pull_inside(&self, x: Node) -> Node {
+        if self.kind == Kind::Real {
+            self.hull().pull_inside(x)
+        } else {
+            x
+        }
+    }
+}
