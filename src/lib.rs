@@ -4,12 +4,16 @@ mod address;
 mod autodiff;
 pub mod dist;
 mod error;
+mod generative;
 mod ir;
 mod lang;
+mod model;
 mod posterior;
 
 pub use error::{Error, ErrorKind, Result};
+pub use generative::{CompiledModel, Trace};
 pub use lang::{Bool, Int, IntoShape, Real, Traced};
+pub use model::{ChoiceValue, Choices, Model};
 pub use posterior::{Fit, Row, Summary, Undefined};
 
 /// The names that models use, for `use genjit::prelude::*`.
@@ -18,5 +22,12 @@ pub mod prelude {
         Bernoulli, Beta, Binomial, Cauchy, Density, Dirichlet, Exponential, Flat, Gamma, HalfCauchy, HalfNormal,
         HalfStudentT, InvGamma, Laplace, LogNormal, Mixture, Normal, Poisson, StudentT, Uniform,
     };
+    pub use crate::{choices, factor, record, sample, Choices, CompiledModel, Model, Trace};
     pub use crate::{Bool, Int, Real, Traced};
+}
+
+/// What the macros expand to. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::model::{model, Named};
 }

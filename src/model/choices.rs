@@ -1,0 +1,183 @@
+//! Values for a model's random choices, by address.
+
+use std::fmt;
+
+use ndarray::{ArrayBase, ArrayRef, Data, Dimension};
+
+use crate::ir::{Dtype, Scalar, Tensor, Type};
+
+/// Builds [`Choices`] from `address: value` pairs. Values are read, not moved. An address that is not a literal or a
+/// variable goes in parentheses.
+///
+/// ```
+/// use genjit::prelude::*;
+///
+/// let y = vec![0.5, 1.5];
+/// let given = choices! { "y": y, "prior/mu": 1.0, "z[3]": true, (format!("k[{}]", 2)): 7 };
+/// ```
+#[macro_export]
+macro_rules! choices {
+    ($($address:tt : $value:expr),* $(,)?) => {
+        $crate::Choices::new()$(.with(&$address, &$value))*
+    };
+}
+
+/// Values for some of a model's random choices. [`choices!`] is the short way to write them.
+///
+/// Addresses and shapes are checked when the choices meet a model.
+#[derive(Clone, Default)]
+pub struct Choices {
+    pub(super) entries: Vec<Entry>,
+}
+
+#[derive(Clone)]
+pub(super) struct Entry {
+    pub address: String,
+    /// The array, or why the value is none.
+    pub values: Result<Tensor, &'static str>,
+    /// Which elements are given, if not all.
+    pub given: Option<Tensor>,
+}
+
+impl Choices {
+    /// No choices.
+    pub fn new() -> Choices {
+        Choices::default()
+    }
+
+    /// Adds a value for a site, such as `"prior/mu"`, or for an element or a row of one, such as `"y[3]"`.
+    #[must_use]
+    pub fn with(mut self, address: impl AsRef<str>, value: impl ChoiceValue) -> Choices {
+        let mut elements = Elements { ty: Type::scalar(Dtype::F64), words: vec![], fault: None };
+        value.append_to(&mut elements, 0);
+        self.entries.push(Entry { address: address.as_ref().to_owned(), values: elements.finish(), given: None });
+        self
+    }
+
+    /// Adds the elements of a whole site that `given` flags.
+    pub(crate) fn with_some(mut self, path: &str, values: Tensor, given: Option<Tensor>) -> Choices {
+        self.entries.push(Entry { address: path.to_owned(), values: Ok(values), given });
+        self
+    }
+}
+
+/// Shows each address with its value, or with its type if it is an array.
+impl fmt::Debug for Choices {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut map = f.debug_map();
+        for Entry { address, values, .. } in &self.entries {
+            match values {
+                Ok(values) if values.ty().is_scalar() => map.entry(address, &format_args!("{}", values.get(0))),
+                Ok(values) => map.entry(address, &format_args!("{}", values.ty())),
+                Err(fault) => map.entry(address, fault),
+            };
+        }
+        map.finish()
+    }
+}
+
+/// What a random choice can be given as: a number or a bool; a slice, `Vec` or array of them, nested to any depth; an
+/// ndarray array or view; or a reference to any of these.
+pub trait ChoiceValue: Append {}
+
+impl<T: Append + ?Sized> ChoiceValue for T {}
+
+/// Not nameable outside the crate, which seals [`ChoiceValue`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be the value of a random choice",
+    label = "expected a number, a bool, or a slice, `Vec`, array or ndarray of them"
+)]
+pub trait Append {
+    /// Appends the elements of a value whose first axis is `axis` of the whole.
+    fn append_to(&self, elements: &mut Elements, axis: usize);
+}
+
+/// An array that is being filled in row-major order.
+pub struct Elements {
+    ty: Type,
+    words: Vec<u64>,
+    fault: Option<&'static str>,
+}
+
+impl Elements {
+    fn enter(&mut self, axis: usize, len: usize) {
+        match self.ty.shape.get(axis) {
+            None => self.ty.shape.push(len),
+            Some(&first) if first == len => {}
+            Some(_) => self.fault = Some("its rows differ in length; pad the entries that the model does not reach"),
+        }
+    }
+
+    fn push(&mut self, element: Scalar) {
+        self.ty.dtype = element.dtype;
+        self.words.push(element.bits);
+    }
+
+    fn finish(self) -> Result<Tensor, &'static str> {
+        match self.fault {
+            Some(fault) => Err(fault),
+            None if self.ty.len() != self.words.len() => Err("its rows differ in rank"),
+            None => Ok(Tensor::new(self.ty, self.words)),
+        }
+    }
+}
+
+macro_rules! exact {
+    ($($Narrow:ty => $Wide:ty),*) => {$(
+        impl Append for $Narrow {
+            fn append_to(&self, elements: &mut Elements, _: usize) {
+                elements.push(<$Wide>::from(*self).into());
+            }
+        }
+    )*};
+}
+
+exact!(f64 => f64, f32 => f64, bool => bool, i64 => i64, i32 => i64, i16 => i64, i8 => i64);
+exact!(u32 => i64, u16 => i64, u8 => i64);
+
+macro_rules! checked {
+    ($($Integer:ty),*) => {$(
+        impl Append for $Integer {
+            fn append_to(&self, elements: &mut Elements, _: usize) {
+                match i64::try_from(*self) {
+                    Ok(integer) => elements.push(integer.into()),
+                    Err(_) => elements.fault = Some("it holds an integer that does not fit in an `i64`"),
+                }
+            }
+        }
+    )*};
+}
+
+checked!(u64, usize, isize);
+
+impl<T: Append> Append for [T] {
+    fn append_to(&self, elements: &mut Elements, axis: usize) {
+        elements.enter(axis, self.len());
+        self.iter().for_each(|item| item.append_to(elements, axis + 1));
+    }
+}
+
+impl<T: Append, D: Dimension> Append for ArrayRef<T, D> {
+    fn append_to(&self, elements: &mut Elements, axis: usize) {
+        self.shape().iter().enumerate().for_each(|(own, &len)| elements.enter(axis + own, len));
+        self.iter().for_each(|item| item.append_to(elements, axis + self.ndim()));
+    }
+}
+
+macro_rules! delegated {
+    ($([$($generics:tt)*] $Holder:ty => $Held:ty;)*) => {$(
+        impl<$($generics)*> Append for $Holder {
+            fn append_to(&self, elements: &mut Elements, axis: usize) {
+                <$Held>::append_to(self, elements, axis);
+            }
+        }
+    )*};
+}
+
+delegated! {
+    [T: Append + ?Sized] &T => T;
+    [T: Append + ?Sized] &mut T => T;
+    [T: Append] Vec<T> => [T];
+    [T: Append, const N: usize] [T; N] => [T];
+    [T: Append, S: Data<Elem = T>, D: Dimension] ArrayBase<S, D> => ArrayRef<T, D>;
+}

@@ -1,0 +1,53 @@
+//! Models: their sites, their address graph, and the lowering of both to plain functions.
+//!
+//! A model's closure is traced once, into a [`Program`] in which each `sample!`, `record!` and `factor!` is an effect.
+//! Every operation on the model is a [`lower`]ing of that program, which replaces the effects.
+
+mod blame;
+mod choices;
+mod constraints;
+mod coordinates;
+mod flow;
+mod graph;
+mod lowering;
+mod presence;
+mod program;
+mod statement;
+mod target;
+mod visit;
+
+use std::fmt;
+
+pub use choices::{ChoiceValue, Choices};
+pub(crate) use constraints::Constraints;
+pub(crate) use graph::{Site, SiteId, Statement};
+pub(crate) use lowering::{lower, Checked, Operation, Slot, Treatment};
+pub(crate) use program::{Dependence, Program};
+pub use statement::Named;
+pub(crate) use statement::{Kind, Part};
+pub(crate) use target::Target;
+pub(crate) use visit::Visit;
+
+use crate::ir::Location;
+
+/// A `#[gen]` function applied to its arguments. Its body does not run until the model is compiled, given to `infer!`,
+/// or sampled by another model.
+#[derive(Clone, Copy)]
+#[must_use = "a model does nothing until it is given to `infer!`, `sample!` or `compile`"]
+pub struct Model<F> {
+    name: &'static str,
+    location: Location,
+    body: F,
+}
+
+/// What a `#[gen]` function returns.
+#[track_caller]
+pub fn model<F: Fn() -> R, R>(name: &'static str, body: F) -> Model<F> {
+    Model { name, location: std::panic::Location::caller(), body }
+}
+
+impl<F> fmt::Debug for Model<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Model").field("name", &self.name).finish_non_exhaustive()
+    }
+}

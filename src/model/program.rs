@@ -1,0 +1,94 @@
+//! A traced model, with what is known about it before any operation is chosen.
+
+use std::fmt;
+
+use rustc_hash::FxHashMap;
+
+use super::blame::{self, Blame};
+use super::flow::{Flow, Marks};
+use super::graph::{Graph, Site, SiteId, Statement};
+use super::statement::{trace_model, Kind, Part};
+use super::Model;
+use crate::ir::{Check, Function, Shared};
+use crate::{address, ErrorKind, Result};
+
+pub(crate) struct Program {
+    pub function: Function,
+    pub graph: Graph,
+    pub(super) flow: Flow,
+    pub(super) blames: FxHashMap<Shared<Check>, Blame>,
+}
+
+/// For each value that depends on one of some random choices, the first such choice.
+pub(crate) type Dependence = Marks<SiteId>;
+
+impl Program {
+    pub(crate) fn of<F: Fn() -> R, R>(model: &Model<F>) -> Result<Program> {
+        let (function, declarations) = trace_model(model)?;
+        let graph = Graph::of(&function, &declarations)?;
+        let flow = Flow::of(&function);
+        let blames = blame::assign(&function, &graph, &flow)?;
+        Ok(Program { function, graph, flow, blames })
+    }
+
+    pub(crate) fn sites(&self, kinds: &'static [Kind]) -> impl Iterator<Item = (SiteId, &Site)> + Clone {
+        self.graph.sites.iter().enumerate().filter(|(_, site)| kinds.contains(&site.kind))
+    }
+
+    /// The site that a user names, which must be of one of these kinds.
+    pub(crate) fn lookup(&self, path: &str, kinds: &'static [Kind]) -> Result<SiteId> {
+        let known = self.sites(kinds).map(|(_, site)| site.path.as_str());
+        let Some(id) = self.graph.find(path) else { return Err(address::unknown(path, known)) };
+        let (site, prefix) = (&self.graph.sites[id], format!("{path}/"));
+        if kinds.contains(&site.kind) {
+            return Ok(id);
+        }
+        let advice = known.into_iter().find(|known| known.starts_with(&prefix));
+        let advice = advice.map_or(String::new(), |inner| format!("; name a site inside it, such as `{inner}`"));
+        let message = format!("this is {}, not a random choice{advice}", site.kind.noun());
+        Err(site.error(ErrorKind::Address, message))
+    }
+
+    /// Finds what depends on the random choices that `varies` picks, inside their own regions too.
+    pub(crate) fn dependence(&self, varies: impl Fn(SiteId) -> bool) -> Dependence {
+        let statements = self.graph.statements.iter().filter(|statement| varies(statement.site));
+        self.flow.downstream(statements.flat_map(|Statement { site, inst, .. }| {
+            let params = inst.regions.iter().flat_map(|region| &region.params);
+            inst.results.iter().chain(params).map(|&value| (value, *site))
+        }))
+    }
+
+    /// The random choices that a site depends on directly, for its parameters, its value or its presence.
+    fn parents(&self, site: SiteId) -> impl Iterator<Item = &Site> {
+        let inputs = self.graph.statements_of(site).flat_map(Statement::inputs);
+        let upstream = self.flow.upstream(inputs.map(|value| (value, ())));
+        let is_parent = move |id| self.graph.statements_of(id).any(|choice| upstream.has(choice.inst.results[0]));
+        self.sites(&[Kind::Choice]).filter(move |&(id, _)| is_parent(id)).map(|(_, parent)| parent)
+    }
+}
+
+impl Dependence {
+    /// Whether a value outside the statement's support may be fine for other values of the choices, which then move
+    /// the support or decide whether the statement runs.
+    pub(crate) fn moves_support(&self, statement: &Statement) -> bool {
+        statement.part(Part::Support).captures.iter().any(|&value| self.has(value))
+            || statement.guards.iter().any(|guard| self.has(guard.value))
+    }
+}
+
+/// The address graph, one site a line.
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "model {}", self.function.name)?;
+        for (id, site) in self.sites(&[Kind::Choice, Kind::Record, Kind::Factor]) {
+            write!(f, "\n  {}: {}", site.path, site.ty)?;
+            match &self.graph.statements[site.statements[0]].distribution {
+                Some(distribution) => write!(f, " ~ {} ({})", distribution.name, distribution.support)?,
+                None => write!(f, ", {}", site.kind.noun())?,
+            }
+            let parents: Vec<&str> = self.parents(id).map(|parent| parent.path.as_str()).collect();
+            write!(f, ", parents {parents:?} (at {})", site.location)?;
+        }
+        Ok(())
+    }
+}

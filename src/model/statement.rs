@@ -1,0 +1,354 @@
+//! `sample!`, `record!` and `factor!`: what they leave in the function being traced.
+//!
+//! Each emits one [`Op::Effect`], whose arguments are its loop indices, then the value of a record or a factor. A
+//! random choice has a region for each [`Part`] of its distribution, and those capture the distribution's parameters.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::panic::{catch_unwind, AssertUnwindSafe};
+
+use super::Model;
+use crate::dist::{self, Density, Site as _};
+use crate::ir::{trace, Dtype, Function, Location, Node, Op, Options, Region, Type};
+use crate::lang::frames::{self, FrameKind};
+use crate::lang::{self, Key, Real, Traced};
+use crate::{address, Error, ErrorKind, Result};
+
+/// Draws a named random choice from a distribution, or runs another model under a name, and gives the value.
+///
+/// The choices of a nested model have addresses such as `"prior/mu"`. A site in a loop gains a leading axis.
+///
+/// ```
+/// use genjit::prelude::*;
+///
+/// #[gen]
+/// fn coin(flips: usize) {
+///     let bias = sample!("bias", Beta::new(1.0, 1.0));
+///     sample!("heads", Bernoulli::new(bias).iid(flips));
+/// }
+/// ```
+#[macro_export]
+macro_rules! sample {
+    ($name:expr, $source:expr $(,)?) => {
+        $crate::__private::Named::new(&$name).sample($source)
+    };
+}
+
+/// Keeps a derived quantity with the draws, and gives it back.
+///
+/// ```
+/// use genjit::prelude::*;
+///
+/// #[gen]
+/// fn spread() -> Real {
+///     let variance = sample!("variance", Exponential::new(1.0));
+///     record!("sd", variance.sqrt())
+/// }
+/// ```
+#[macro_export]
+macro_rules! record {
+    ($name:expr, $value:expr $(,)?) => {
+        $crate::__private::Named::new(&$name).record($value)
+    };
+}
+
+/// Adds a named term to the log density. An array adds the sum of its elements.
+///
+/// ```
+/// use genjit::prelude::*;
+///
+/// #[gen]
+/// fn double_well() {
+///     let x = sample!("x", Flat::new());
+///     factor!("energy", -(x * x - 1.0).powi(2));
+/// }
+/// ```
+#[macro_export]
+macro_rules! factor {
+    ($name:expr, $log_weight:expr $(,)?) => {
+        $crate::__private::Named::new(&$name).factor($log_weight)
+    };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Choice,
+    Record,
+    Factor,
+    /// The start of a nested model. It only claims its address.
+    Call,
+}
+
+impl Kind {
+    pub(super) fn noun(self) -> &'static str {
+        match self {
+            Kind::Choice => "a random choice",
+            Kind::Record => "a `record!`",
+            Kind::Factor => "a `factor!`",
+            Kind::Call => "a nested model",
+        }
+    }
+}
+
+/// The regions of a random choice, in order. One that the distribution lacks is empty.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Part {
+    /// `() -> ()`: checks the parameters.
+    Parameters,
+    /// `(value) -> ()`: checks that the value lies in the support.
+    Support,
+    /// `(value) -> ln density of each event`.
+    Density,
+    /// `(key, stream) -> value`.
+    Draw,
+    /// `(free) -> (value, ln Jacobian of each event)`.
+    Constrain,
+    /// `(value) -> free`.
+    Unconstrain,
+}
+
+impl Part {
+    pub(super) const ALL: [Part; 6] =
+        [Part::Parameters, Part::Support, Part::Density, Part::Draw, Part::Constrain, Part::Unconstrain];
+}
+
+/// The distribution of a random choice.
+#[derive(Clone, Debug)]
+pub(crate) struct Distribution {
+    pub name: String,
+    pub support: String,
+    /// How many trailing axes make one event.
+    pub event_rank: usize,
+    /// The shape on the unconstrained scale; `None` if discrete.
+    pub free_shape: Option<Vec<usize>>,
+}
+
+/// One iteration of an unrolled loop, one arm of an `if`, or the body of a rolled loop.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Turn {
+    pub frame: u64,
+    pub number: usize,
+}
+
+/// The entry of the side table for one effect.
+pub(super) struct Declaration {
+    pub path: String,
+    pub kind: Kind,
+    /// The type of one instance.
+    pub ty: Type,
+    /// The least length of each loop axis.
+    pub extents: Vec<usize>,
+    pub turns: Vec<Turn>,
+    pub distribution: Option<Distribution>,
+}
+
+#[derive(Default)]
+struct Recorder {
+    declarations: Vec<Declaration>,
+    /// Empty, or the address of the nested model being traced and a `/`.
+    prefix: String,
+    /// How many frames were open before this model began.
+    outer_frames: usize,
+    /// The innermost statement that a panic passed through.
+    interrupted: Option<String>,
+}
+
+thread_local! {
+    static RECORDER: RefCell<Recorder> = RefCell::default();
+}
+
+/// Runs the model's body, and gives its function with the side table of its effects.
+pub(super) fn trace_model<F: Fn() -> R, R>(model: &Model<F>) -> Result<(Function, Vec<Declaration>)> {
+    let outer = RECORDER.replace(Recorder { outer_frames: frames::current().len(), ..Recorder::default() });
+    let function = trace::function(model.name, &[], Options { limited: true, ..Options::default() }, |_| {
+        trace::locate(model.location);
+        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| drop((model.body)()))) {
+            trace::fail(panicked(&*payload));
+        }
+        vec![]
+    });
+    let declarations = RECORDER.replace(outer).declarations;
+    Ok((function?, declarations))
+}
+
+fn panicked(payload: &dyn Any) -> Error {
+    let text = payload.downcast_ref::<String>().map(String::as_str).or_else(|| payload.downcast_ref::<&str>().copied());
+    let message = format!("the model panicked on or after this line: {}", text.unwrap_or("no message"));
+    let error = Error::new(ErrorKind::Unsupported, message);
+    match RECORDER.with_borrow_mut(|recorder| recorder.interrupted.take()) {
+        Some(path) => error.for_address(path),
+        None => error,
+    }
+}
+
+/// What `sample!` takes: a distribution or a model.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be sampled",
+    label = "expected a distribution, such as `Normal::new(0.0, 1.0)`, or a call of a `#[gen]` function",
+    note = "to keep a value with the draws, use `record!`"
+)]
+pub trait Sample {
+    /// What `sample!` gives.
+    type Value;
+
+    /// Traces the statement.
+    fn sample_as(self, named: &Named) -> Self::Value;
+}
+
+impl<D: Density> Sample for D {
+    type Value = D::Value;
+
+    fn sample_as(self, named: &Named) -> D::Value {
+        dist::value::<D>(trace::pinned(named.location, || named.choose(&dist::site(&self))))
+    }
+}
+
+impl<F: Fn() -> R, R> Sample for Model<F> {
+    type Value = R;
+
+    fn sample_as(self, named: &Named) -> R {
+        named.emit(Kind::Call, Type::scalar(Dtype::F64), None, None, vec![]);
+        let swap_prefix = |prefix| RECORDER.with_borrow_mut(|recorder| std::mem::replace(&mut recorder.prefix, prefix));
+        let outer = swap_prefix(format!("{}/", named.path));
+        let value = (self.body)();
+        swap_prefix(outer);
+        value
+    }
+}
+
+/// A statement whose name is known. An error that ends the trace while it lives, as its arguments are evaluated, gets
+/// its address.
+pub struct Named {
+    path: String,
+    location: Location,
+    failed_before: bool,
+}
+
+impl Named {
+    /// Begins a statement.
+    #[track_caller]
+    pub fn new(name: &(impl AsRef<str> + ?Sized)) -> Named {
+        Named::at(name.as_ref(), std::panic::Location::caller())
+    }
+
+    fn at(name: &str, location: Location) -> Named {
+        trace::locate(location);
+        if let Err(error) = address::check_name(name) {
+            trace::fail(error);
+        }
+        let path = RECORDER.with_borrow(|recorder| format!("{}{name}", recorder.prefix));
+        Named { path, location, failed_before: trace::failed() }
+    }
+
+    /// Ends a `sample!`.
+    pub fn sample<S: Sample>(self, source: S) -> S::Value {
+        source.sample_as(&self)
+    }
+
+    /// Ends a `record!`.
+    pub fn record<T: Traced>(self, value: T) -> T {
+        self.keep(&trace::pinned(self.location, || lang::nodes_of(&value)));
+        value
+    }
+
+    /// Ends a `factor!`.
+    pub fn factor(self, log_weight: impl Into<Real>) {
+        let term = trace::pinned(self.location, || log_weight.into().0.sum());
+        self.emit(Kind::Factor, term.ty(), None, Some(term), vec![]);
+    }
+
+    fn keep(&self, nodes: &[Node]) {
+        if let &[node] = nodes {
+            self.emit(Kind::Record, node.ty(), None, Some(node), vec![]);
+        } else {
+            let message = format!("`record!` keeps one array, not {}; record each under its own name", nodes.len());
+            trace::fail(Error::new(ErrorKind::Unsupported, message).at(self.location));
+        }
+    }
+
+    fn choose(&self, site: &dyn dist::Site) -> Node {
+        let (ty, support) = (site.ty(), site.support());
+        let free_shape = support.free_shape(&ty.shape);
+        let (value, key) = ([ty.clone()], [Type::scalar(Dtype::I64), Type::scalar(Dtype::I64)]);
+        let regions = Part::ALL.map(|part| match (part, &free_shape) {
+            (Part::Parameters, _) => checks(&[], |_| site.check_parameters()),
+            (Part::Support, _) => checks(&value, |x| support.check_contains(x[0])),
+            (Part::Density, _) => trace::region(&value, None, |x| vec![site.log_density(x[0])]),
+            (Part::Draw, _) => {
+                trace::region(&key, None, |key| site.draw(Key { key: key[0], stream: key[1] }).into_iter().collect())
+            }
+            (Part::Constrain, Some(shape)) => trace::region(&[Type::new(Dtype::F64, shape)], None, |free| {
+                let (value, ln_jacobian) = support.constrain(free[0], &ty.shape);
+                vec![value, ln_jacobian]
+            }),
+            (Part::Unconstrain, Some(_)) => trace::region(&value, None, |x| vec![support.unconstrain(x[0])]),
+            (Part::Constrain | Part::Unconstrain, None) => Region::default(),
+        });
+        let (name, event_rank) = (site.name(), site.event_rank());
+        let distribution = Distribution { name, support: support.describe(), event_rank, free_shape };
+        self.emit(Kind::Choice, ty, Some(distribution), None, regions.into())
+    }
+
+    /// Gives the value of a random choice.
+    fn emit(
+        &self,
+        kind: Kind,
+        ty: Type,
+        distribution: Option<Distribution>,
+        value: Option<Node>,
+        regions: Vec<Region>,
+    ) -> Node {
+        if trace::failed() {
+            return Node::POISON;
+        }
+        trace::locate(self.location);
+        let (mut args, mut extents, mut turns) = (vec![], vec![], vec![]);
+        for frame in &frames::current()[RECORDER.with_borrow(|recorder| recorder.outer_frames)..] {
+            let (number, axis) = match frame.kind {
+                FrameKind::Arm(side) => (usize::from(side), None),
+                FrameKind::Unrolled { iteration } => (iteration, Some((Node::from(iteration as i64), iteration + 1))),
+                FrameKind::Rolled { iteration, len: Some(len) } => (0, Some((iteration, len))),
+                FrameKind::Rolled { len: None, .. } if kind == Kind::Call => (0, None),
+                FrameKind::Rolled { len: None, .. } => return trace::fail(unbounded(frame.location)),
+            };
+            turns.push(Turn { frame: frame.id, number });
+            if let Some((index, extent)) = axis.filter(|_| kind != Kind::Call) {
+                args.push(index);
+                extents.push(extent);
+            }
+        }
+        args.extend(value);
+        let results = if kind == Kind::Choice { vec![ty.clone()] } else { vec![] };
+        let id = RECORDER.with_borrow_mut(|Recorder { declarations, .. }| {
+            declarations.push(Declaration { path: self.path.clone(), kind, ty, extents, turns, distribution });
+            declarations.len() - 1
+        });
+        let results = trace::emit(Op::Effect { id, results }, &args, regions);
+        results.and_then(|results| results.first().copied()).unwrap_or(Node::POISON)
+    }
+}
+
+impl Drop for Named {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            RECORDER.with_borrow_mut(|recorder| _ = recorder.interrupted.get_or_insert_with(|| self.path.clone()));
+        }
+        if !self.failed_before {
+            trace::amend_error(|error| error.for_address(&self.path));
+        }
+    }
+}
+
+fn checks(params: &[Type], body: impl FnOnce(&[Node])) -> Region {
+    trace::region(params, None, |args| {
+        body(args);
+        vec![]
+    })
+}
+
+fn unbounded(the_loop: Location) -> Error {
+    let message = format!(
+        "a site has one entry for each iteration, but the loop at {the_loop} has no known length; state its maximum"
+    );
+    Error::new(ErrorKind::Limit, message)
+}

@@ -1,0 +1,154 @@
+//! What an operation can do at one statement of a model.
+
+use super::graph::{Site, Statement};
+use super::lowering::{Lowering, Slot};
+use super::statement::Part;
+use crate::address::Address;
+use crate::ir::{trace, Binary, Combine, Evidence, Node, Replay, Severity};
+use crate::lang::{Int, Key};
+use crate::Error;
+
+/// A statement that is being lowered. In a loop it stands for the instance of the current iteration.
+pub(crate) struct Visit<'v, 'p> {
+    lowering: &'v mut Lowering<'p>,
+    pub statement: &'p Statement,
+    pub site: &'p Site,
+    indices: Vec<Node>,
+}
+
+impl<'v, 'p> Visit<'v, 'p> {
+    pub(super) fn new(lowering: &'v mut Lowering<'p>, statement: &'p Statement) -> Self {
+        let indices = lowering.env.all(&statement.inst.args[..statement.depth]);
+        Visit { site: &lowering.program.graph.sites[statement.site], lowering, statement, indices }
+    }
+
+    /// This instance's part of an array that starts with the site's loop axes.
+    pub(crate) fn read(&self, array: Node) -> Node {
+        if self.indices.is_empty() {
+            return array;
+        }
+        array.gather(&self.indices)
+    }
+
+    /// From flags with the site's shape, those of this instance for each of its events.
+    pub(crate) fn read_events(&self, flags: Node) -> Node {
+        let flags = self.read(flags);
+        let event_rank = self.statement.distribution.as_ref().map_or(0, |it| it.event_rank);
+        flags.reduce(Binary::And, &(flags.rank().saturating_sub(event_rank)..flags.rank()).collect::<Vec<_>>())
+    }
+
+    /// The array in a slot, as it stands.
+    pub(crate) fn current(&self, slot: Slot) -> Node {
+        self.lowering.state[&slot]
+    }
+
+    /// Writes this instance's part of the array in a slot. A scalar fills it.
+    pub(crate) fn write(&mut self, slot: Slot, value: Node) {
+        let array = self.current(slot);
+        let written = match self.indices[..] {
+            [] => value.broadcast(&array.shape()),
+            _ => array.scatter(&self.indices, Combine::Set, value),
+        };
+        self.lowering.state.insert(slot, written);
+    }
+
+    /// Adds all of `terms` to the sum in a slot.
+    pub(crate) fn add(&mut self, slot: Slot, terms: Node) {
+        self.lowering.state.insert(slot, self.current(slot) + terms.sum());
+    }
+
+    /// The descendant of `root` that belongs to this instance alone.
+    pub(crate) fn key(&self, root: Key) -> Key {
+        self.indices.iter().fold(root.child(self.statement.site as i64), |key, &index| key.child(Int(index)))
+    }
+
+    pub(crate) fn check_parameters(&mut self) {
+        self.part(Part::Parameters, &[]);
+    }
+
+    /// Checks the events that `only_where` picks, or all.
+    pub(crate) fn check_support(&mut self, value: Node, only_where: Option<Node>) {
+        self.lowering.only_where = only_where;
+        self.part(Part::Support, &[value]);
+        self.lowering.only_where = None;
+    }
+
+    /// One term for each event.
+    pub(crate) fn log_density(&mut self, value: Node) -> Node {
+        self.part(Part::Density, &[value])[0]
+    }
+
+    /// `None` if the distribution cannot be drawn.
+    pub(crate) fn draw(&mut self, root: Key) -> Option<Node> {
+        let Key { key, stream } = self.key(root);
+        self.part(Part::Draw, &[key, stream]).first().copied()
+    }
+
+    /// The value, and the ln Jacobian of each event. The site must be continuous.
+    pub(crate) fn constrain(&mut self, free: Node) -> (Node, Node) {
+        let results = self.part(Part::Constrain, &[free]);
+        (results[0], results[1])
+    }
+
+    pub(crate) fn unconstrain(&mut self, value: Node) -> Node {
+        self.part(Part::Unconstrain, &[value])[0]
+    }
+
+    /// Ends the run unless `holds`, with an error that names the element at fault.
+    pub(crate) fn require(
+        &self,
+        holds: Node,
+        values: &[Node],
+        describe: impl Fn(&Evidence) -> Error + Send + Sync + 'static,
+    ) {
+        let reporter = Reporter::new(self.lowering, self.statement, self.statement.depth).with_elements();
+        reporter.check(holds, Severity::Fatal, values, describe);
+    }
+
+    fn part(&mut self, part: Part, args: &[Node]) -> Vec<Node> {
+        self.lowering.within = Some((self.statement, part));
+        let results = self.lowering.inline(self.statement.part(part), args);
+        self.lowering.within = None;
+        trace::locate(self.statement.inst.location);
+        results
+    }
+}
+
+/// Emits checks whose errors name an address with its indices.
+pub(super) struct Reporter<'p> {
+    statement: &'p Statement,
+    path: String,
+    indices: Vec<Node>,
+    names_elements: bool,
+}
+
+impl<'p> Reporter<'p> {
+    /// Names the first `depth` of the statement's loop indices.
+    pub(super) fn new(lowering: &Lowering<'p>, statement: &'p Statement, depth: usize) -> Reporter<'p> {
+        let path = lowering.program.graph.sites[statement.site].path.clone();
+        Reporter { statement, path, indices: lowering.env.all(&statement.inst.args[..depth]), names_elements: false }
+    }
+
+    /// Names the element too, where the condition's axes are the leading axes of the value.
+    pub(super) fn with_elements(self) -> Reporter<'p> {
+        Reporter { names_elements: true, ..self }
+    }
+
+    pub(super) fn check(
+        self,
+        holds: Node,
+        severity: Severity,
+        values: &[Node],
+        describe: impl Fn(&Evidence) -> Error + Send + Sync + 'static,
+    ) {
+        let names_elements = self.names_elements && self.statement.ty.shape.starts_with(&holds.shape());
+        let (path, own) = (self.path, values.len());
+        holds.check(severity, &[values, &self.indices].concat(), move |Evidence { values, element }| {
+            let (values, indices) = values.split_at(own);
+            let mut indices: Vec<usize> = indices.iter().map(|index| index.to_i64() as usize).collect();
+            indices.extend(element.iter().filter(|_| names_elements));
+            let address = Address { path: path.clone(), indices };
+            describe(&Evidence { values: values.to_vec(), element: element.clone() }).for_address(address.to_string())
+        });
+    }
+}
