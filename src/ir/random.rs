@@ -115,16 +115,34 @@ fn ln_gamma_variate(stream: &mut Stream, shape: f64) -> Option<f64> {
 }
 
 fn poisson(stream: &mut Stream, rate: f64) -> Option<i64> {
-    // `rand_distr` refuses a rate of 0, and counts down to −1 once e^−rate rounds to 1.
-    if (0.0..f64::EPSILON).contains(&rate) {
+    // `rand_distr` refuses a rate of 0.
+    if rate == 0.0 {
         return Some(0);
     }
     Some(stream.sample(Poisson::new(rate).ok().filter(|_| rate <= MAX_COUNT)?) as i64)
 }
 
+/// The probabilities that `rand_distr` uses are off by about trials·ε, so many trials are first halved exactly: a
+/// success is a uniform variate below p, and the median of the variates, which is beta distributed, settles half of them.
 fn binomial(stream: &mut Stream, trials: i64, probability: f64) -> Option<i64> {
-    let trials = u64::try_from(trials).ok().filter(|&n| n as f64 <= MAX_COUNT)?;
-    Some(stream.sample(Binomial::new(trials, probability).ok()?) as i64)
+    if !(0.0..=MAX_COUNT).contains(&(trials as f64)) || !(0.0..=1.0).contains(&probability) {
+        return None;
+    }
+    if probability > 0.5 {
+        return Some(trials - binomial(stream, trials, 1.0 - probability)?);
+    }
+    if trials <= 1 << 24 {
+        return Some(stream.sample(Binomial::new(trials as u64, probability).ok()?) as i64);
+    }
+    let rank = trials / 2;
+    let [below, above] = [rank, trials + 1 - rank].map(|shape| Gamma::new(shape as f64, 1.0).ok());
+    let (below, above) = (stream.sample(below?), stream.sample(above?));
+    let median = below / (below + above);
+    if probability < median {
+        binomial(stream, rank - 1, probability / median)
+    } else {
+        Some(rank + binomial(stream, trials - rank, (probability - median) / (1.0 - median))?)
+    }
 }
 
 #[cfg(test)]

@@ -1,0 +1,124 @@
+//! Log densities and their gradients, against mpmath.
+
+use super::table::{Case, Entry, TABLE};
+use super::*;
+use crate::dist::{Bernoulli, Binomial, Flat, Mixture, Normal, Poisson};
+use crate::ir::Op;
+
+fn score(entry: &Entry, case: &Case, inputs: &[Real]) -> Node {
+    let (parameters, x) = inputs.split_at(case.parameters.len());
+    observe(&(entry.build)(parameters), x)
+}
+
+fn for_every_case(mut faults: impl FnMut(&Entry, &Case) -> Vec<String>) {
+    let mut all = vec![];
+    for entry in TABLE {
+        for case in entry.cases() {
+            all.extend(faults(entry, &case).iter().map(|fault| format!("{} {case:?}: {fault}", entry.name)));
+        }
+    }
+    assert!(all.is_empty(), "{}", all.join("\n"));
+}
+
+#[test]
+fn values_match() {
+    for_every_case(|entry, case| {
+        let found = run(&scalars(&case.inputs()), |inputs| vec![score(entry, case, inputs)]).unwrap()[0][0];
+        let expected = case.log_density;
+        let is_close = found == expected || (found / expected - 1.0).abs() < VALUE_TOLERANCE;
+        let is_zero = expected == 0.0 && found.abs() < 1e-14;
+        Vec::from_iter((!is_close && !is_zero).then(|| format!("found {found}")))
+    });
+}
+
+#[test]
+fn gradients_match() {
+    for_every_case(|entry, case| {
+        let inputs = case.inputs();
+        let (_, mut found) = differentiate(&scalars(&inputs), |inputs| score(entry, case, inputs));
+        if entry.name == "Dirichlet" {
+            let last = found[5];
+            found[3..].iter_mut().for_each(|slope| *slope -= last);
+        }
+        // The last term is a few ulp of 1 in the derivative with respect to a large input's logarithm.
+        let rounding = |k: usize| 4.0 * case.slack[k] + 32.0 * f64::EPSILON / inputs[k].abs().max(1.0);
+        let is_wrong = |&k: &usize| {
+            let allowed = GRADIENT_TOLERANCE * case.gradient[k].abs() + rounding(k);
+            case.gradient[k].is_finite() && (found[k].is_nan() || (found[k] - case.gradient[k]).abs() > allowed)
+        };
+        (0..inputs.len()).filter(is_wrong).map(|k| format!("derivative {k} is {:e}", found[k])).collect()
+    });
+}
+
+#[test]
+fn vectors_of_parameters_score_each_element_with_its_own_and_repeat_under_iid() {
+    for entry in TABLE.iter().filter(|entry| !entry.name.starts_with("ordered")) {
+        let cases = entry.cases();
+        let column = |k: usize| vector(&cases.iter().map(|case| case.parameters[k]).collect::<Vec<_>>());
+        let columns: Vec<_> = (0..cases[0].parameters.len()).map(column).collect();
+        let x: Vec<f64> = cases.iter().flat_map(|case| case.x.clone()).collect();
+        let found = run(&columns, |parameters| {
+            let site = (entry.build)(parameters);
+            let repeated = erased(site.iid(2).iid([1, 3]));
+            assert_eq!(repeated.ty().shape, [&[1, 3, 2], &site.ty().shape[..]].concat());
+            vec![observe(&site, &x), observe(&repeated, x.repeat(6))]
+        });
+        let (found, expected) = (found.unwrap(), cases.iter().map(|case| case.log_density).collect::<Vec<_>>());
+        assert_close(&found[0], &expected, VALUE_TOLERANCE, entry.name);
+        assert_close(&found[1], &expected.repeat(6), VALUE_TOLERANCE, entry.name);
+    }
+}
+
+#[test]
+fn scalar_parameters_repeat_under_iid_even_no_times() {
+    for (entry, copies) in TABLE.iter().flat_map(|entry| [(entry, 0), (entry, 4)]) {
+        let case = &entry.cases()[0];
+        let found = run(&scalars(&case.parameters), |parameters| {
+            let site = erased((entry.build)(parameters).iid(copies));
+            vec![observe(&site, case.x.repeat(copies)), site.draw(key()).unwrap()]
+        });
+        let found = found.unwrap();
+        assert_close(&found[0], &vec![case.log_density; copies], VALUE_TOLERANCE, entry.name);
+        assert_eq!(found[1].len(), copies * case.x.len());
+    }
+}
+
+#[test]
+fn flat_has_density_one_whatever_its_bounds() {
+    let (value, gradient) = differentiate(&scalars(&[0.3]), |p| observe(&erased(Flat::between(0.0, 1.0 - p[0])), 0.5));
+    assert_eq!((value, gradient), (0.0, vec![0.0]));
+}
+
+#[test]
+fn a_component_of_weight_zero_has_no_effect() {
+    let (value, gradient) = differentiate(&scalars(&[1.0]), |p| {
+        observe(&erased(Mixture::new([0.0, 1.0], [Normal::new(p[0], 9.0), Normal::new(p[0], 1.0)])), 3.0)
+    });
+    assert_close(&[value, gradient[0]], &[-2.918938533204673, 2.0], VALUE_TOLERANCE, "Normal(1, 1) at 3");
+}
+
+/// Counts the transcendental operations on a varying array that the result needs when the counts are small.
+#[test]
+fn likelihoods_with_a_link_take_one_transcendental_an_element() {
+    let builds: [fn(Real) -> Batch; 3] =
+        [|eta| erased(Bernoulli::logit(eta)), |eta| erased(Binomial::logit(9, eta)), |eta| erased(Poisson::log(eta))];
+    for build in builds {
+        let function = traced(&[vector(&[0.1, 0.2])], |eta| vec![observe(&build(eta[0]), [0.0, 1.0])]).unwrap();
+        let mut varying = vec![function.body.params[0]];
+        function.walk(&function.body, &mut |inst| {
+            varying.extend(
+                inst.results.iter().filter(|_| inst.args.iter().any(|arg| varying.contains(arg))).collect::<Vec<_>>(),
+            );
+        });
+        let (mut pending, mut needed) = (function.body.results.clone(), rustc_hash::FxHashSet::default());
+        while let Some(value) = pending.pop() {
+            let Some(inst) = function.definition(value).filter(|_| varying.contains(&value)) else { continue };
+            match inst.op {
+                Op::Select if !varying.contains(&inst.args[0]) => pending.push(inst.args[1]),
+                _ => pending.extend(&inst.args),
+            }
+            needed.extend(matches!(inst.op, Op::Unary(op) if op.is_transcendental()).then_some(value));
+        }
+        assert_eq!(needed.len(), 1, "{function}");
+    }
+}
