@@ -213,7 +213,7 @@ impl Family for Mixed {
         for (k, component) in self.components.iter().enumerate().skip(1) {
             let is_reached = level.gt(below).0.spread(&[], &self.event_shape());
             chosen = is_reached.select(component.draw(batch, key.child(k + 1))?, chosen);
-            below = below + weights[k];
+            below += weights[k];
         }
         Some(chosen)
     }

@@ -2,6 +2,18 @@
 //!
 //! `new` takes Stan's parameters in Stan's order. A parameter is a number, a slice, an array view or a traced value;
 //! parameters broadcast together, and the value has their shape. Every log density is fully normalised.
+//!
+//! ```
+//! use genjit::prelude::*;
+//!
+//! fn counts(intercept: Real, slope: Real, x: &[f64]) -> Poisson {
+//!     Poisson::log(intercept + slope * x)
+//! }
+//!
+//! fn cut_points(classes: usize) -> impl Density<Value = Real> {
+//!     Normal::new(0.0, 5.0).iid(classes - 1).ordered()
+//! }
+//! ```
 
 mod bernoulli;
 mod beta;
@@ -63,7 +75,7 @@ pub trait Density: Sized {
     #[doc(hidden)]
     fn batch(&self) -> site::Batch;
 
-    /// Independent copies along new leading axes: `Dirichlet::new(&[1.0; 3]).iid(5)` has shape `[5, 3]`.
+    /// Independent copies along new leading axes: `Dirichlet::new([1.0; 3]).iid(5)` has shape `[5, 3]`.
     #[track_caller]
     fn iid(&self, shape: impl IntoShape) -> Iid<Self> {
         Iid::new(self, shape)

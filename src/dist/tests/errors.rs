@@ -168,7 +168,7 @@ fn shapes_that_do_not_fit_fail_at_the_callers_line() {
         (&|| erased(simplex(2).iid(3).ordered()), line!(), "Dirichlet cannot be ordered"),
         (&|| erased(Mixture::new([1.0], [normal(); 2])), line!(), "but they have shape [1]"),
         (&|| erased(Mixture::new([Real::from(1.0)], [normal(); 2])), line!(), "2 components but 1 weights"),
-        (&|| erased(Mixture::new([1.0; 0], [normal(); 0])), line!(), "at least one component"),
+        (&|| erased(Mixture::new([1.0; 0], Vec::<Normal>::new())), line!(), "at least one component"),
         (&|| erased(Mixture::new([0.5; 2], [simplex(2), simplex(3)])), line!(), "events of one kind"),
         (&|| erased(Mixture::new([0.5; 2], (simplex(2), normal().iid(2).ordered()))), line!(), "one kind"),
         (&|| erased(Mixture::new([0.5; 2], [normal().iid(2), normal().iid(3)])), line!(), "[2] and [3]"),
