@@ -2,12 +2,14 @@
 
 mod address;
 mod autodiff;
+mod backend;
 pub mod dist;
 mod error;
 mod generative;
 mod ir;
 mod lang;
 mod model;
+mod optimize;
 mod posterior;
 
 pub use error::{Error, ErrorKind, Result};

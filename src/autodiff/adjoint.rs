@@ -47,7 +47,8 @@ impl<'f> Adjoints<'f> {
     pub(super) fn add(&mut self, value: Value, term: Adjoint) {
         let whole = &mut self.values.entry(value).or_default().whole;
         // Where one term is unmasked, every element reaches the result.
-        *whole = Some(whole.map_or(term, |sum| Adjoint { node: sum.node + term.node, masked: sum.masked && term.masked }));
+        *whole =
+            Some(whole.map_or(term, |sum| Adjoint { node: sum.node + term.node, masked: sum.masked && term.masked }));
     }
 
     pub(super) fn add_to_slice(&mut self, value: Value, window: Window, term: Node) {
@@ -69,7 +70,9 @@ impl<'f> Adjoints<'f> {
             return Some(Adjoint::masked(joined));
         }
         let sum = whole.unwrap_or_else(|| Adjoint::masked(Node::zeros(ty)));
-        Some(sum.map(|sum| slices.iter().fold(sum, |sum, &(window, term)| sum.update_slice(window, Combine::Add, term))))
+        Some(
+            sum.map(|sum| slices.iter().fold(sum, |sum, &(window, term)| sum.update_slice(window, Combine::Add, term))),
+        )
     }
 
     pub(super) fn take_or_zeros(&mut self, value: Value) -> Node {

@@ -19,7 +19,10 @@ use crate::{Error, ErrorKind, Result};
 /// `f64` parameter. Its tapes have their proper size only once dead code is dropped.
 pub(crate) fn value_and_gradient(function: &Function) -> Result<Function> {
     if function.body.results.first().map(|&result| function.ty(result)) != Some(&Type::scalar(Dtype::F64)) {
-        return Err(Error::new(ErrorKind::Shape, format!("`{}` must give one number to have a gradient", function.name)));
+        return Err(Error::new(
+            ErrorKind::Shape,
+            format!("`{}` must give one number to have a gradient", function.name),
+        ));
     }
     let taped = tape::expose(function)?;
     let options = Options { share_and_hoist: true, ..Options::default() };

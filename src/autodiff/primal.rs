@@ -42,7 +42,8 @@ impl<'f> Primals<'f> {
         for inst in source.insts(block) {
             inst.regions.iter().for_each(|region| self.classify(source, region, depth + 1));
             let is_cheap = inst.op.is_view() || matches!(inst.op, Op::Gather | Op::Iota(_)) || inst.op.is_arithmetic();
-            let is_free = is_cheap && inst.args.iter().all(|arg| self.is_free[arg.index()] || self.depths[arg.index()] < depth);
+            let is_free =
+                is_cheap && inst.args.iter().all(|arg| self.is_free[arg.index()] || self.depths[arg.index()] < depth);
             for result in &inst.results {
                 (self.depths[result.index()], self.is_free[result.index()]) = (depth, is_free);
             }
@@ -81,7 +82,10 @@ impl<'f> Primals<'f> {
         let Scope { block, index, .. } = self.scopes[level];
         match source.definition(value) {
             None if value == block.params[0] => return index.expect("only loops have parameters"),
-            Some(inst) if self.is_free[value.index()] || matches!(inst.op, Op::Broadcast(_) | Op::Reshape(_) | Op::Transpose(_)) => {
+            Some(inst)
+                if self.is_free[value.index()]
+                    || matches!(inst.op, Op::Broadcast(_) | Op::Reshape(_) | Op::Transpose(_)) =>
+            {
                 let args: Vec<Node> = inst.args.iter().map(|&arg| self.get(arg)).collect();
                 return Node::apply(inst.op.clone(), &args);
             }

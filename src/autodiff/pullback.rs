@@ -19,7 +19,9 @@ impl Reverse<'_> {
         let zeros = |shape: &[usize]| Node::zeros(&Type::new(Dtype::F64, shape));
         let term = match &inst.op {
             Op::Unary(op) => unary(*op, args[0], y, dy),
-            Op::Binary(Binary::Mul) if inst.args[0] == inst.args[1] => (k == 0).then(|| dy.map(|dy| dy * 2.0).times(args[0])),
+            Op::Binary(Binary::Mul) if inst.args[0] == inst.args[1] => {
+                (k == 0).then(|| dy.map(|dy| dy * 2.0).times(args[0]))
+            }
             Op::Binary(op) => Some(binary(*op, k == 0, args[0], args[1], y, dy)),
             Op::Select => Some(only_where(args[0], k == 1, dy)),
             Op::Reshape(_) => Some(dy.map(|dy| dy.reshape(shape))),
@@ -40,7 +42,9 @@ impl Reverse<'_> {
             Op::UpdateSlice(window, _) => {
                 Some(Adjoint::masked(dy.node.update_slice(*window, Combine::Set, zeros(&args[1].shape()))))
             }
-            Op::Scatter(Combine::Set) if k == 0 => Some(Adjoint::masked(dy.node.scatter(&args[2..], Combine::Set, 0.0.into()))),
+            Op::Scatter(Combine::Set) if k == 0 => {
+                Some(Adjoint::masked(dy.node.scatter(&args[2..], Combine::Set, 0.0.into())))
+            }
             Op::Scatter(Combine::Set) if args[2].len() > 1 => {
                 Some(only_where(last_writers(args[0], &args[2..]), true, dy.map(|dy| dy.gather(&args[2..]))))
             }
@@ -49,8 +53,16 @@ impl Reverse<'_> {
             Op::Reduce(op, axes) => Some(reduction(*op, axes, args[0], y, dy)),
             Op::Dot => Some(product(k == 0, args[0], args[1], dy)),
             // A draw is held fixed, and a conversion starts or ends at an integer.
-            Op::Draw(..) | Op::Convert(_) | Op::Compare(_) | Op::Const(_) | Op::Data(_) | Op::Iota(_) | Op::Check(_) => None,
-            Op::Loop { .. } | Op::If | Op::Call(_) | Op::Effect { .. } => unreachable!("`{}` has no simple rule", inst.op),
+            Op::Draw(..)
+            | Op::Convert(_)
+            | Op::Compare(_)
+            | Op::Const(_)
+            | Op::Data(_)
+            | Op::Iota(_)
+            | Op::Check(_) => None,
+            Op::Loop { .. } | Op::If | Op::Call(_) | Op::Effect { .. } => {
+                unreachable!("`{}` has no simple rule", inst.op)
+            }
         };
         if let Some(term) = term {
             self.adjoints.add(target, term);
@@ -92,7 +104,9 @@ fn unary(op: Unary, x: Node, y: Node, dy: Adjoint) -> Option<Adjoint> {
         Unary::Softplus => dy.times(x.unary(Unary::Sigmoid)),
         Unary::LnGamma => dy.times(x.unary(Unary::Digamma)),
         Unary::Erfc => dy.times((-(x * x)).unary(Unary::Exp) * -FRAC_2_SQRT_PI),
-        Unary::Digamma => dy.map(|_| trace::fail(Error::new(ErrorKind::Unsupported, "digamma cannot be differentiated"))),
+        Unary::Digamma => {
+            dy.map(|_| trace::fail(Error::new(ErrorKind::Unsupported, "digamma cannot be differentiated")))
+        }
         Unary::Floor | Unary::Trunc | Unary::Not | Unary::CountOnes | Unary::TrailingZeros => return None,
     })
 }

@@ -9,7 +9,8 @@ pub(super) fn sweep(source: &Function, args: &[Node]) -> Vec<Node> {
     let body = &source.body;
     let mut forward = Env::new(source);
     let mut results = forward.inline(body, args);
-    let inputs: Vec<Value> = body.params.iter().copied().filter(|&param| source.ty(param).dtype == Dtype::F64).collect();
+    let inputs: Vec<Value> =
+        body.params.iter().copied().filter(|&param| source.ty(param).dtype == Dtype::F64).collect();
     let varying = varying(source, &inputs);
     let mut reverse = Reverse { source, varying, primals: Primals::new(forward), adjoints: Adjoints::new(source) };
     reverse.adjoints.add(body.results[0], Adjoint { node: 1.0.into(), masked: false });
@@ -124,7 +125,8 @@ impl<'f> Reverse<'f> {
             self.block(body);
             self.primals.leave();
             trace::locate(inst.location);
-            let sums = captures.iter().copied().chain(pick(&body.params)).map(|value| self.adjoints.take_or_zeros(value));
+            let sums =
+                captures.iter().copied().chain(pick(&body.params)).map(|value| self.adjoints.take_or_zeros(value));
             Step::next(sums.collect(), vec![])
         });
         self.add_all(&[captures, pick(&inst.args)].concat(), &reversed.state);

@@ -28,7 +28,11 @@ impl<'f> Expose<'f> {
         let looped = repeat(args[0], limit, &args[1..], |index, state| {
             let (results, defined) = self.block(&inst.regions[0], &[&[index], state].concat());
             trace::locate(inst.location);
-            Step { again: results[0], state: results[1..args.len()].to_vec(), rows: [&results[args.len()..], &defined].concat() }
+            Step {
+                again: results[0],
+                state: results[1..args.len()].to_vec(),
+                rows: [&results[args.len()..], &defined].concat(),
+            }
         });
         [vec![looped.trips], looped.state, looped.stacks].concat()
     }

@@ -52,7 +52,8 @@ struct Prune<'f> {
 impl<'f> Prune<'f> {
     fn prune_regions(&mut self, inst: &'f Inst) {
         let keep: Vec<bool> = inst.results.iter().map(|result| self.live[result.index()]).collect();
-        let kept = |values: &[Value]| values.iter().zip(&keep).filter(|(_, &keep)| keep).map(|(&value, _)| value).collect();
+        let kept =
+            |values: &[Value]| values.iter().zip(&keep).filter(|(_, &keep)| keep).map(|(&value, _)| value).collect();
         let (args, limit): (Vec<Value>, _) = match inst.op {
             Op::Loop { limit } => (kept(&inst.args), Some(limit)),
             _ => (inst.args.clone(), None),

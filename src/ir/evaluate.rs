@@ -1,7 +1,7 @@
 //! What each operation without regions means.
 
 use super::random::Stream;
-use super::{element_count, Binary, Combine, Layout, Op, Scalar, Tensor, Type};
+use super::{element_count, Combine, Layout, Op, Scalar, Tensor, Type};
 
 /// The one result of `op`, which has type `ty`. An update reuses the memory of a base that nothing else holds.
 pub(crate) fn evaluate(op: &Op, mut args: Vec<Tensor>, ty: &Type) -> Tensor {
@@ -74,10 +74,7 @@ pub(crate) fn evaluate(op: &Op, mut args: Vec<Tensor>, ty: &Type) -> Tensor {
 
 impl Combine {
     fn eval(self, old: Scalar, new: Scalar) -> Scalar {
-        match self {
-            Combine::Set => new,
-            Combine::Add => Binary::Add.eval(old, new),
-        }
+        self.merge().map_or(new, |op| op.eval(old, new))
     }
 }
 

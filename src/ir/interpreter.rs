@@ -51,12 +51,7 @@ impl Interpreter<'_> {
 
     fn inst(&mut self, inst: &Inst, args: Vec<Tensor>) -> Result<Vec<Tensor>> {
         match &inst.op {
-            Op::Check(check) => match args[0].words().iter().position(|&holds| holds == 0) {
-                Some(at) => {
-                    Err(check.failure(args[0].shape(), at, args[1..].iter().map(|value| value.get(at)).collect()))
-                }
-                None => Ok(vec![]),
-            },
+            Op::Check(check) => check.run(&args).map(|()| vec![]),
             Op::Loop { limit } => self.run_loop(inst, *limit, args),
             Op::If => self.block(&inst.regions[usize::from(args[0].words()[0] == 0)], vec![]),
             Op::Call(callee) => interpret(callee, args),

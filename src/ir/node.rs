@@ -95,6 +95,18 @@ impl Node {
         trace::inspect(self, |function, value| function.range(value)).unwrap_or(Range::any(Dtype::I64))
     }
 
+    /// The type that `op`, which has one result and no regions, would give.
+    pub(crate) fn result_type(op: &Op, args: &[Node]) -> Option<Type> {
+        let types: Vec<Type> = args.iter().map(|arg| arg.ty()).collect();
+        op.result_types(&types.iter().collect::<Vec<_>>(), &[]).ok()?.pop()
+    }
+
+    /// The range that `op`, which has one result and no regions, would give.
+    pub(crate) fn result_range(op: &Op, args: &[Node], result: &Type) -> Range {
+        let types: Vec<Type> = args.iter().map(|arg| arg.ty()).collect();
+        Range::of(op, &types.iter().zip(args).map(|(ty, arg)| (ty, arg.range())).collect::<Vec<_>>(), result)
+    }
+
     /// The operation and the operands that give this value, unless it is a parameter or comes from a region or a call.
     pub(crate) fn definition(self) -> Option<(Op, Vec<Node>)> {
         trace::inspect(self, |function, value| {

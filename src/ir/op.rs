@@ -110,6 +110,16 @@ pub(crate) enum Combine {
     Add,
 }
 
+impl Combine {
+    /// The operation that merges the update into the element, unless it replaces it.
+    pub(crate) fn merge(self) -> Option<Binary> {
+        match self {
+            Combine::Set => None,
+            Combine::Add => Some(Binary::Add),
+        }
+    }
+}
+
 /// What to report when an [`Op::Check`] fails.
 pub(crate) struct Check {
     pub severity: Severity,
@@ -139,6 +149,12 @@ pub(crate) struct Evidence {
 }
 
 impl Check {
+    /// Checks `(holds, values…)`.
+    pub(crate) fn run(&self, args: &[Tensor]) -> Result<(), Error> {
+        let Some(at) = args[0].words().iter().position(|&holds| holds == 0) else { return Ok(()) };
+        Err(self.failure(args[0].shape(), at, args[1..].iter().map(|value| value.get(at)).collect()))
+    }
+
     /// The error for a failure at row-major position `flat` of a condition of the given shape.
     pub(crate) fn failure(&self, shape: &[usize], flat: usize, values: Vec<Scalar>) -> Error {
         let element = super::unravel(flat, shape).split_off(shape.len() - self.rank);

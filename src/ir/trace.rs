@@ -95,7 +95,7 @@ pub(crate) fn region(params: &[Type], loop_limit: Option<usize>, body: impl FnOn
 
 /// Emits an instruction with any regions and results. Gives `None` once the trace has failed.
 pub(crate) fn emit(op: Op, args: &[Node], regions: Vec<Region>) -> Option<Vec<Node>> {
-    let rewrite = attempt(|tracer| Ok(tracer.builder.options.rewrite))?;
+    let rewrite = attempt(|tracer| tracer.values(args).map(|_| tracer.builder.options.rewrite))?;
     if let Some(node) = rewrite.filter(|_| regions.is_empty()).and_then(|rewrite| rewrite(&op, args)) {
         return Some(vec![node]);
     }

@@ -1,0 +1,146 @@
+//! One pass over the elements of a shape: what it computes for each element, and where that goes.
+
+use cranelift_frontend::Variable;
+
+use super::code::{Operand, Reg};
+use super::memory::{Array, Cell};
+use crate::ir::{Binary, Dtype, Op};
+
+pub(super) type TermId = usize;
+pub(super) type AccessId = usize;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Base {
+    Cell(Cell),
+    /// Scratch memory for the current tile alone.
+    Tile(usize),
+}
+
+/// The element in memory that goes with each position of the sweep.
+#[derive(Clone, Debug)]
+pub(super) struct Access {
+    pub base: Base,
+    pub offset: isize,
+    /// Further bytes, known only at run time.
+    pub shift: Option<Reg>,
+    /// One for each axis of the sweep.
+    pub strides: Vec<isize>,
+}
+
+impl Access {
+    pub(super) fn of(array: &Array) -> Access {
+        Access {
+            base: Base::Cell(array.cell),
+            offset: array.layout.offset,
+            shift: None,
+            strides: array.layout.strides.clone(),
+        }
+    }
+
+    pub(super) fn inner_stride(&self) -> isize {
+        self.strides[self.strides.len() - 1]
+    }
+}
+
+/// An index that differs from element to element, and moves an access by `stride` for each step.
+#[derive(Clone, Debug)]
+pub(super) struct Index {
+    pub term: TermId,
+    pub stride: isize,
+    /// The length of the axis, unless the index is proved to lie within it.
+    pub clamp: Option<usize>,
+}
+
+/// A matrix whose columns are swept, and a vector with one element for each of its rows.
+#[derive(Clone, Debug)]
+pub(super) struct Product {
+    pub first_row: AccessId,
+    pub rows: usize,
+    pub row_stride: usize,
+    pub vector: AccessId,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Term {
+    Uniform(Operand),
+    Read(AccessId, Vec<Index>),
+    Apply(Op, Vec<TermId>),
+    /// The rows, weighted by the vector and added.
+    CombineRows(Product),
+}
+
+impl Term {
+    pub(super) fn inputs(&self) -> Vec<TermId> {
+        match self {
+            Term::Read(_, indices) => indices.iter().map(|index| index.term).collect(),
+            Term::Apply(_, args) => args.clone(),
+            Term::Uniform(_) | Term::CombineRows(_) => vec![],
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Target {
+    /// Sets the element, or merges the term into it. Strides of 0 make that a reduction.
+    Memory {
+        to: AccessId,
+        indices: Vec<Index>,
+        merge: Option<Binary>,
+    },
+    Total(Variable, Binary),
+    /// Adds to the vector the product of each row with the term.
+    RowDots(Product),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Sink {
+    pub term: TermId,
+    pub target: Target,
+}
+
+impl Sink {
+    pub(super) fn inputs(&self) -> Vec<TermId> {
+        let indices = if let Target::Memory { indices, .. } = &self.target { &indices[..] } else { &[] };
+        indices.iter().map(|index| index.term).chain([self.term]).collect()
+    }
+}
+
+/// A term's inputs come before it. No sink writes to memory that a term reads, or that another sink writes.
+pub(super) struct Kernel {
+    pub shape: Vec<usize>,
+    pub accesses: Vec<Access>,
+    pub terms: Vec<Term>,
+    pub dtypes: Vec<Dtype>,
+    pub sinks: Vec<Sink>,
+}
+
+impl Kernel {
+    pub(super) fn new(shape: &[usize]) -> Kernel {
+        Kernel { shape: shape.to_vec(), accesses: vec![], terms: vec![], dtypes: vec![], sinks: vec![] }
+    }
+
+    pub(super) fn access(&mut self, access: Access) -> AccessId {
+        self.accesses.push(access);
+        self.accesses.len() - 1
+    }
+
+    pub(super) fn term(&mut self, dtype: Dtype, term: Term) -> TermId {
+        self.terms.push(term);
+        self.dtypes.push(dtype);
+        self.terms.len() - 1
+    }
+
+    pub(super) fn write(&mut self, term: TermId, to: Access, merge: Option<Binary>) {
+        let to = self.access(to);
+        self.sinks.push(Sink { term, target: Target::Memory { to, indices: vec![], merge } });
+    }
+
+    /// Whether a wide kernel computes the term, a tile at a time.
+    pub(super) fn is_call(&self, term: TermId) -> bool {
+        match &self.terms[term] {
+            Term::Apply(Op::Unary(op), _) => op.is_transcendental(),
+            Term::Apply(Op::Binary(Binary::Pow), _) | Term::CombineRows(_) => true,
+            _ => false,
+        }
+    }
+}

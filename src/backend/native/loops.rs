@@ -1,0 +1,161 @@
+//! Emits the loops of a kernel: over its outer axes, over tiles, and the calls and the fused loop of each phase.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::InstBuilder;
+
+use super::code::{Code, Operand, Pointer, Reg, WORD};
+use super::kernel::{AccessId, Base, Kernel, Product, Term, TermId};
+use super::lanes::FusedLoop;
+use super::memory::{Memory, KERNELS};
+use super::runtime::{self, Address};
+use super::tiling::{Call, Plan, GRAIN};
+use crate::ir::{Op, Unary};
+
+/// The position of the tile that is being emitted.
+pub(super) struct Tile<'p> {
+    pub plan: &'p Plan,
+    outer: Vec<Reg>,
+    /// Its first element along the innermost axis, if there are several tiles.
+    start: Option<Reg>,
+}
+
+fn size(value: usize) -> Operand {
+    Operand::Const((value as i64).into())
+}
+
+impl Code<'_> {
+    pub(super) fn sweep(&mut self, memory: &mut Memory, kernel: Kernel) {
+        if kernel.shape.contains(&0) {
+            return;
+        }
+        let plan = Plan::new(kernel);
+        memory.tile_words = memory.tile_words.max(plan.scratch_tiles * plan.tile_capacity());
+        self.outer_axes(&plan, vec![]);
+    }
+
+    fn outer_axes(&mut self, plan: &Plan, outer: Vec<Reg>) {
+        let whole_grains = plan.len() / GRAIN * GRAIN;
+        if outer.len() + 1 < plan.kernel.shape.len() {
+            self.count_up(size(plan.kernel.shape[outer.len()]), 1, &[], |code, index, _| {
+                code.outer_axes(plan, [outer, vec![index]].concat());
+                vec![]
+            });
+        } else if whole_grains > plan.tile {
+            self.count_up(size(whole_grains), plan.tile as i64, &[], |code, start, _| {
+                code.one_of_several(&Tile { plan, outer, start: Some(start) }, start, whole_grains);
+                vec![]
+            });
+        } else {
+            let tile = Tile { plan, outer, start: None };
+            for phase in 0..plan.phases.len() {
+                self.calls(&tile, phase, size(plan.len()));
+                FusedLoop::new(self, &tile, phase).run_static(self, plan.len());
+            }
+        }
+    }
+
+    /// The last tile is shorter, and also takes the elements that do not fill a grain.
+    fn one_of_several(&mut self, tile: &Tile, start: Reg, whole_grains: usize) {
+        let plan = tile.plan;
+        let remainder = plan.len() - whole_grains;
+        let (end, full) = (self.size(whole_grains), self.size(plan.tile));
+        let left = self.b.ins().isub(end, start);
+        let looped = self.b.ins().smin(left, full);
+        let is_last = |code: &mut Self| {
+            code.b.ins().icmp_imm_s(IntCC::SignedGreaterThanOrEqual, start, (whole_grains - plan.tile) as i64)
+        };
+        let len = if remainder == 0 {
+            looped
+        } else {
+            let (with_remainder, is_last) = (self.b.ins().iadd_imm_s(left, remainder as i64), is_last(self));
+            self.b.ins().select(is_last, with_remainder, full)
+        };
+        for phase in 0..plan.phases.len() {
+            self.calls(tile, phase, Operand::Reg(len));
+            if plan.phases[phase].sinks.is_empty() {
+                continue;
+            }
+            let (fused, bytes) = (FusedLoop::new(self, tile, phase), self.times(looped, WORD));
+            fused.run_dynamic(self, bytes);
+            if remainder > 0 {
+                let is_last = is_last(self);
+                self.only_if(is_last, |code| fused.run_remainder(code, bytes, remainder));
+            }
+        }
+    }
+
+    /// Where an access is at the start of the tile.
+    pub(super) fn locate(&mut self, tile: &Tile, access: AccessId) -> Pointer {
+        let access = &tile.plan.kernel.accesses[access];
+        let mut pointer = match access.base {
+            Base::Tile(k) => {
+                return Pointer { base: self.cells, bytes: -WORD * ((k + 1) * tile.plan.tile_capacity()) as i64 }
+            }
+            Base::Cell(cell) => self.follow(cell).offset(access.offset),
+        };
+        if let Some(shift) = access.shift {
+            pointer = self.advance(pointer, shift);
+        }
+        for (&index, &stride) in tile.outer.iter().chain(&tile.start).zip(&access.strides) {
+            pointer = self.step(pointer, index, stride);
+        }
+        pointer
+    }
+
+    fn address_of(&mut self, tile: &Tile, access: AccessId) -> Reg {
+        let pointer = self.locate(tile, access);
+        self.address(pointer)
+    }
+
+    fn calls(&mut self, tile: &Tile, phase: usize, len: Operand) {
+        let (terms, calls) = (&tile.plan.kernel.terms, &tile.plan.phases[phase].calls);
+        let home = |term: TermId| tile.plan.homes[term].expect("what a call reads or writes is in memory").0;
+        // Softplus and its derivative share an exponential.
+        let sibling = |op: Unary, of: &[TermId]| {
+            calls.iter().find_map(|call| match call {
+                Call::Term(term) => {
+                    matches!(&terms[*term], Term::Apply(other, args) if *other == Op::Unary(op) && args == of)
+                        .then_some(*term)
+                }
+                Call::RowDots(..) => None,
+            })
+        };
+        let mut done = vec![];
+        for call in calls {
+            let (function, product, arrays) = match call {
+                Call::RowDots(product, term) => {
+                    (runtime::add_row_dots as Address, Some(product), vec![home(*term), product.vector])
+                }
+                Call::Term(term) if done.contains(term) => continue,
+                Call::Term(term) => match &terms[*term] {
+                    Term::CombineRows(product) => {
+                        (runtime::combine_rows as Address, Some(product), vec![product.vector, home(*term)])
+                    }
+                    Term::Apply(Op::Unary(op), args) => {
+                        match (sibling(Unary::Softplus, args), sibling(Unary::Sigmoid, args)) {
+                            (Some(softplus), Some(sigmoid)) if [softplus, sigmoid].contains(term) => {
+                                done.extend([softplus, sigmoid]);
+                                (
+                                    runtime::softplus_sigmoid as Address,
+                                    None,
+                                    vec![home(args[0]), home(softplus), home(sigmoid)],
+                                )
+                            }
+                            _ => (runtime::transcendental(*op).1, None, vec![home(args[0]), home(*term)]),
+                        }
+                    }
+                    power => {
+                        (runtime::pow as Address, None, power.inputs().into_iter().chain([*term]).map(home).collect())
+                    }
+                },
+            };
+            let mut args = vec![self.load_as(I64, self.cell(KERNELS)), self.reg(len)];
+            if let Some(&Product { first_row, rows, row_stride, .. }) = product {
+                args.extend([self.address_of(tile, first_row), self.size(rows), self.size(row_stride)]);
+            }
+            args.extend(arrays.into_iter().map(|access| self.address_of(tile, access)));
+            self.call(function, &args, None);
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Plans the memory of compiled code.
+//!
+//! Compiled code gets one pointer, to an array of *cells*. A cell holds a number, or points to an array. Buffers are
+//! always reached through their cells, so exchanging two pointers moves an array without copying it: that is how loops
+//! carry arrays, branches yield them and calls return them.
+
+use rustc_hash::FxHashMap;
+
+use crate::ir::{Layout, Tensor};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Cell(pub usize);
+
+/// Points to the wide kernels that were chosen for this processor.
+pub(super) const KERNELS: Cell = Cell(0);
+/// The position of the element at which a check failed.
+pub(super) const FAILED_AT: Cell = Cell(1);
+
+/// The most words in all the buffers of one workspace: 64 GiB.
+pub(super) const MAX_WORDS: usize = 1 << 33;
+
+/// What a cell holds when a workspace is made.
+pub(super) enum Content {
+    Word,
+    Data(Tensor),
+    /// A pointer to this many words.
+    Buffer(usize),
+}
+
+pub(super) struct Memory {
+    pub cells: Vec<Content>,
+    /// The room just below the cells, where kernels keep their tiles.
+    pub tile_words: usize,
+}
+
+impl Memory {
+    pub(super) fn new() -> Memory {
+        Memory { cells: vec![Content::Word, Content::Word], tile_words: 0 }
+    }
+
+    pub(super) fn add(&mut self, content: Content) -> Cell {
+        self.cells.push(content);
+        Cell(self.cells.len() - 1)
+    }
+
+    pub(super) fn buffer_lens(&self) -> impl Iterator<Item = usize> + '_ {
+        self.cells.iter().filter_map(|content| if let Content::Buffer(len) = content { Some(*len) } else { None })
+    }
+}
+
+/// A view of the array that a cell points to.
+#[derive(Clone, Debug)]
+pub(super) struct Array {
+    pub cell: Cell,
+    pub layout: Layout,
+}
+
+impl Array {
+    pub(super) fn whole(cell: Cell, shape: &[usize]) -> Array {
+        Array { cell, layout: Layout::row_major(shape) }
+    }
+}
+
+/// The buffers of one function, and how many live values use each at the point being emitted.
+#[derive(Default)]
+pub(super) struct Buffers {
+    by_len: FxHashMap<usize, Vec<Cell>>,
+    lens: FxHashMap<Cell, usize>,
+    pub users: Users,
+}
+
+/// A buffer that is not listed is free.
+pub(super) type Users = FxHashMap<Cell, usize>;
+
+impl Buffers {
+    /// A free buffer, which now has one user.
+    pub(super) fn acquire(&mut self, memory: &mut Memory, len: usize) -> Cell {
+        let candidates = self.by_len.entry(len).or_default();
+        let cell = candidates.iter().rev().copied().find(|cell| !self.users.contains_key(cell)).unwrap_or_else(|| {
+            let cell = memory.add(Content::Buffer(len));
+            candidates.push(cell);
+            self.lens.insert(cell, len);
+            cell
+        });
+        self.retain(cell);
+        cell
+    }
+
+    /// Counts one more user. Data and arguments are not buffers, and are not counted.
+    pub(super) fn retain(&mut self, cell: Cell) {
+        if self.lens.contains_key(&cell) {
+            *self.users.entry(cell).or_default() += 1;
+        }
+    }
+
+    pub(super) fn release(&mut self, cell: Cell) {
+        match self.users.get_mut(&cell) {
+            Some(users) if *users > 1 => *users -= 1,
+            _ => drop(self.users.remove(&cell)),
+        }
+    }
+
+    /// Whether `array` is all of a buffer that has just `users` users.
+    pub(super) fn is_held_only_by(&self, users: usize, array: &Array) -> bool {
+        let Layout { shape, offset, .. } = &array.layout;
+        let is_whole = self.lens.get(&array.cell) == Some(&shape.iter().product()) && *offset == 0;
+        is_whole && array.layout.is_contiguous() && self.users.get(&array.cell) == Some(&users)
+    }
+}

@@ -1,0 +1,179 @@
+//! The functions that compiled code calls.
+//!
+//! # Safety
+//!
+//! For all of them: each pointer is aligned and valid for the stated number of elements, and nothing that is written
+//! overlaps another argument. The emitter passes static shapes, and always writes to a buffer or tile of its own.
+
+use std::slice::{from_raw_parts, from_raw_parts_mut};
+
+use genjit_kernels::Kernels;
+
+use crate::ir::random::Stream;
+use crate::ir::{Binary, Law, Unary};
+
+/// The address of a function of this module.
+pub(super) type Address = *const ();
+
+macro_rules! transcendentals {
+    ($($op:ident $kernel:ident),*) => {
+        /// `(x) -> f(x)` for one number, and `(kernels, len, x, out)` for many.
+        pub(super) fn transcendental(op: Unary) -> (Address, Address) {
+            match op {
+                $(Unary::$op => {
+                    extern "C" fn one(x: f64) -> f64 {
+                        Unary::$op.eval(x.into()).to_f64()
+                    }
+                    unsafe extern "C" fn many(kernels: &Kernels, len: usize, x: *const f64, out: *mut f64) {
+                        // SAFETY: see the module's documentation.
+                        unsafe { kernels.$kernel(from_raw_parts(x, len), from_raw_parts_mut(out, len)) }
+                    }
+                    (one as Address, many as Address)
+                })*
+                _ => unreachable!("{op:?} is an instruction"),
+            }
+        }
+    };
+}
+
+transcendentals!(
+    Exp exp, ExpM1 exp_m1, Ln ln, Ln1p ln_1p, Tanh tanh, Softplus softplus, Sigmoid sigmoid, LnGamma ln_gamma,
+    Digamma digamma, Erfc erfc
+);
+
+pub(super) extern "C" fn pow_one(x: f64, y: f64) -> f64 {
+    Binary::Pow.eval(x.into(), y.into()).to_f64()
+}
+
+pub(super) extern "C" fn remainder(x: f64, y: f64) -> f64 {
+    Binary::Rem.eval(x.into(), y.into()).to_f64()
+}
+
+pub(super) extern "C" fn child_key(key: u64, stream: u64) -> u64 {
+    crate::ir::random::child_key(key, stream)
+}
+
+pub(super) unsafe extern "C" fn pow(kernels: &Kernels, len: usize, x: *const f64, y: *const f64, out: *mut f64) {
+    // SAFETY: see the module's documentation.
+    unsafe { kernels.pow(from_raw_parts(x, len), from_raw_parts(y, len), from_raw_parts_mut(out, len)) }
+}
+
+pub(super) unsafe extern "C" fn softplus_sigmoid(
+    kernels: &Kernels,
+    len: usize,
+    x: *const f64,
+    softplus: *mut f64,
+    sigmoid: *mut f64,
+) {
+    // SAFETY: see the module's documentation.
+    unsafe {
+        kernels.softplus_sigmoid(
+            from_raw_parts(x, len),
+            from_raw_parts_mut(softplus, len),
+            from_raw_parts_mut(sigmoid, len),
+        )
+    }
+}
+
+/// The elements from the start of the first of `rows` rows of `len` to the end of the last.
+fn span(rows: usize, stride: usize, len: usize) -> usize {
+    rows.checked_sub(1).map_or(0, |last| last * stride + len)
+}
+
+pub(super) unsafe extern "C" fn combine_rows(
+    kernels: &Kernels,
+    len: usize,
+    matrix: *const f64,
+    rows: usize,
+    stride: usize,
+    weights: *const f64,
+    out: *mut f64,
+) {
+    // SAFETY: see the module's documentation; `weights` has one element for each row.
+    unsafe {
+        let matrix = from_raw_parts(matrix, span(rows, stride, len));
+        kernels.combine_rows(matrix, stride, from_raw_parts(weights, rows), from_raw_parts_mut(out, len));
+    }
+}
+
+pub(super) unsafe extern "C" fn add_row_dots(
+    kernels: &Kernels,
+    len: usize,
+    matrix: *const f64,
+    rows: usize,
+    stride: usize,
+    vector: *const f64,
+    sums: *mut f64,
+) {
+    // SAFETY: see the module's documentation; `sums` has one element for each row.
+    unsafe {
+        let matrix = from_raw_parts(matrix, span(rows, stride, len));
+        kernels.add_row_dots(matrix, stride, from_raw_parts(vector, len), from_raw_parts_mut(sums, rows));
+    }
+}
+
+/// The product of row-major matrices. It goes by panels of `b` that stay in cache while every row of `a` passes.
+pub(super) unsafe extern "C" fn matrix_product(
+    kernels: &Kernels,
+    rows: usize,
+    inner: usize,
+    columns: usize,
+    a: *const f64,
+    b: *const f64,
+    out: *mut f64,
+) {
+    const PANEL: usize = 64;
+    // SAFETY: see the module's documentation.
+    let (a, b, out) = unsafe {
+        (from_raw_parts(a, rows * inner), from_raw_parts(b, inner * columns), from_raw_parts_mut(out, rows * columns))
+    };
+    for first in (0..columns).step_by(PANEL) {
+        let (panel, width) = (b.get(first..).unwrap_or_default(), PANEL.min(columns - first));
+        for row in 0..rows {
+            kernels.combine_rows(
+                panel,
+                columns,
+                &a[row * inner..][..inner],
+                &mut out[row * columns + first..][..width],
+            );
+        }
+    }
+}
+
+pub(super) unsafe extern "C" fn copy(len: usize, from: *const u64, to: *mut u64) {
+    // SAFETY: see the module's documentation.
+    unsafe { std::ptr::copy_nonoverlapping(from, to, len) }
+}
+
+/// The position of the first false element, or −1.
+pub(super) unsafe extern "C" fn first_false(len: usize, holds: *const u64) -> i64 {
+    // SAFETY: see the module's documentation.
+    let holds = unsafe { from_raw_parts(holds, len) };
+    holds.iter().position(|&word| word == 0).map_or(-1, |position| position as i64)
+}
+
+macro_rules! laws {
+    ($($law:ident),*) => {
+        /// `(key, stream, first, second) -> draw` for one number, and `(key, stream, first, second, len, out)` for many,
+        /// where the parameters are pointers. Parameters that the law does not have are not read.
+        pub(super) fn sampler(law: Law) -> (Address, Address) {
+            match law {
+                $(Law::$law => {
+                    extern "C" fn one(key: u64, stream: u64, first: u64, second: u64) -> u64 {
+                        Law::$law.draw(&mut Stream::new(key, stream), |k| [first, second][k]).bits
+                    }
+                    unsafe extern "C" fn many(key: u64, stream: u64, first: *const u64, second: *const u64, len: usize, out: *mut u64) {
+                        let mut stream = Stream::new(key, stream);
+                        for at in 0..len {
+                            // SAFETY: see the module's documentation.
+                            unsafe { *out.add(at) = Law::$law.draw(&mut stream, |k| *[first, second][k].add(at)).bits }
+                        }
+                    }
+                    (one as Address, many as Address)
+                })*
+            }
+        }
+    };
+}
+
+laws!(Uniform, Normal, LnGamma, Poisson, Binomial);

@@ -1,0 +1,120 @@
+//! The memory in which compiled code runs, and the one place that calls it.
+
+use std::alloc::{self, Layout};
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use super::memory::{Cell, Content, FAILED_AT, KERNELS};
+use super::Program;
+use crate::ir::{Scalar, Tensor};
+use crate::{Error, ErrorKind, Result};
+
+/// Words in a cache line. Every buffer starts on one.
+const LINE: usize = 8;
+
+/// One allocation: the tiles, the cells, then the buffers. A run allocates nothing.
+pub(crate) struct Workspace {
+    program: Arc<Program>,
+    allocation: NonNull<u8>,
+    layout: Layout,
+    cells: *mut u64,
+}
+
+// SAFETY: the pointers lead into the allocation, which this owns, or into the `Program`, which is `Sync`.
+unsafe impl Send for Workspace {}
+
+impl Workspace {
+    pub(super) fn new(program: Arc<Program>) -> Result<Workspace> {
+        let memory = &program.memory;
+        let tiles = memory.tile_words.next_multiple_of(LINE);
+        let header = tiles + memory.cells.len().next_multiple_of(LINE);
+        let words = header + memory.buffer_lens().map(|len| len.next_multiple_of(LINE)).sum::<usize>();
+        let refused =
+            || Error::new(ErrorKind::Limit, format!("cannot allocate the {} MB that the model needs", words >> 17));
+        // Aligning by hand lets the allocator give untouched zero pages, so a tape costs only the part that is used.
+        let layout = Layout::array::<u64>(words + LINE).map_err(|_| refused())?;
+        // SAFETY: the size is not zero.
+        let allocation = NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or_else(refused)?;
+        let start = allocation.as_ptr().map_addr(|address| address.next_multiple_of(8 * LINE)).cast::<u64>();
+        let mut workspace =
+            Workspace { program: program.clone(), allocation, layout, cells: start.wrapping_add(tiles) };
+
+        let mut buffer = start.wrapping_add(header);
+        for (index, content) in memory.cells.iter().enumerate() {
+            match content {
+                Content::Word => {}
+                Content::Data(tensor) => workspace.point(Cell(index), tensor.words().as_ptr()),
+                Content::Buffer(len) => {
+                    workspace.point(Cell(index), buffer);
+                    buffer = buffer.wrapping_add(len.next_multiple_of(LINE));
+                }
+            }
+        }
+        workspace.point(KERNELS, &program.kernels);
+        Ok(workspace)
+    }
+
+    fn cell(&self, cell: Cell) -> &u64 {
+        assert!(cell.0 < self.program.memory.cells.len());
+        // SAFETY: the cell lies in the allocation, which changes only through `&mut self`.
+        unsafe { &*self.cells.add(cell.0) }
+    }
+
+    fn set(&mut self, cell: Cell, word: u64) {
+        assert!(cell.0 < self.program.memory.cells.len());
+        // SAFETY: the cell lies in the allocation, which `&mut self` holds alone.
+        unsafe { self.cells.add(cell.0).write(word) }
+    }
+
+    fn point<T>(&mut self, cell: Cell, target: *const T) {
+        self.set(cell, target.expose_provenance() as u64);
+    }
+
+    /// Runs the function on the elements of its arguments. Its results stay until the next run.
+    pub(crate) fn run(&mut self, args: &[&[u64]]) -> Result<()> {
+        if !args.iter().map(|arg| arg.len()).eq(self.program.interface.params.iter().map(|port| port.ty.len())) {
+            return Err(Error::new(ErrorKind::Internal, "compiled code was given arguments of the wrong size"));
+        }
+        for (k, arg) in args.iter().enumerate() {
+            let port = &self.program.interface.params[k];
+            if port.ty.is_scalar() {
+                self.set(port.cell, arg[0]);
+            } else {
+                self.point(port.cell, arg.as_ptr());
+            }
+        }
+        // SAFETY: the cells are laid out as the code was compiled to expect. It only reads the arguments, whose lengths
+        // were checked above, and the data, which the program holds; it writes only to this workspace.
+        let status = unsafe { (self.program.entry)(self.cells) };
+        let Some(site) = (status as usize).checked_sub(1).map(|failed| &self.program.checks[failed]) else {
+            return Ok(());
+        };
+        let values = site.values.iter().map(|port| Scalar { dtype: port.ty.dtype, bits: *self.cell(port.cell) });
+        Err(site.check.failure(&site.shape, *self.cell(FAILED_AT) as usize, values.collect()))
+    }
+
+    /// The elements of a result of the last run.
+    pub(crate) fn result(&self, position: usize) -> &[u64] {
+        let port = &self.program.interface.results[position];
+        let cell = self.cell(port.cell);
+        if port.ty.is_scalar() {
+            return std::slice::from_ref(cell);
+        }
+        // SAFETY: an array result has a buffer cell of its own length, and compiled code exchanges only buffers of
+        // equal length. The buffer is initialised, and changes only through `&mut self`.
+        unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(*cell as usize), port.ty.len()) }
+    }
+
+    pub(crate) fn call(&mut self, args: &[Tensor]) -> Result<Vec<Tensor>> {
+        self.run(&args.iter().map(Tensor::words).collect::<Vec<_>>())?;
+        let ports = self.program.interface.results.iter().enumerate();
+        Ok(ports.map(|(position, port)| Tensor::new(port.ty.clone(), self.result(position).to_vec())).collect())
+    }
+}
+
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        // SAFETY: `new` allocated it with this layout.
+        unsafe { alloc::dealloc(self.allocation.as_ptr(), self.layout) }
+    }
+}

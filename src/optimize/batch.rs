@@ -1,0 +1,112 @@
+//! Emits an instruction of a loop's body for all its iterations at once, along a new leading axis.
+
+use rustc_hash::FxHashMap;
+
+use crate::ir::{trace, Binary, Inst, Node, Op, Value, Window};
+
+#[derive(Clone, Copy)]
+pub(super) enum Batched {
+    /// The value of every iteration.
+    Same(Node),
+    Rows(Node),
+}
+
+impl Batched {
+    pub(super) fn node(self) -> Node {
+        let (Batched::Same(node) | Batched::Rows(node)) = self;
+        node
+    }
+
+    pub(super) fn row(self, index: Node) -> Node {
+        match self {
+            Batched::Same(node) => node,
+            Batched::Rows(rows) => rows.gather(&[index]),
+        }
+    }
+}
+
+pub(super) struct Batch {
+    trips: usize,
+    values: FxHashMap<Value, Batched>,
+}
+
+impl Batch {
+    pub(super) fn new(trips: usize, invariants: impl Iterator<Item = (Value, Node)>) -> Batch {
+        Batch { trips, values: invariants.map(|(value, node)| (value, Batched::Same(node))).collect() }
+    }
+
+    pub(super) fn get(&self, value: Value) -> Batched {
+        // A value is missing only once the trace has failed.
+        self.values.get(&value).copied().unwrap_or(Batched::Same(Node::POISON))
+    }
+
+    pub(super) fn set(&mut self, value: Value, batched: Batched) {
+        self.values.insert(value, batched);
+    }
+
+    pub(super) fn rows(&self, value: Value) -> Node {
+        match self.get(value) {
+            Batched::Same(node) => node.spread(&[self.trips], &[]),
+            Batched::Rows(rows) => rows,
+        }
+    }
+
+    fn all_rows(&self, values: &[Value]) -> Vec<Node> {
+        values.iter().map(|&value| self.rows(value)).collect()
+    }
+
+    pub(super) fn emit(&mut self, inst: &Inst) {
+        if trace::failed() {
+            return;
+        }
+        trace::locate(inst.location);
+        let same = inst.args.iter().map(|&arg| if let Batched::Same(node) = self.get(arg) { Some(node) } else { None });
+        let result = match (same.collect::<Option<Vec<Node>>>(), &inst.op) {
+            (_, Op::Check(_)) => return drop(trace::emit(inst.op.clone(), &self.all_rows(&inst.args), vec![])),
+            (Some(args), op) => Batched::Same(Node::apply(op.clone(), &args)),
+            (None, op) => Batched::Rows(self.batched(op, &inst.args)),
+        };
+        self.set(inst.results[0], result);
+    }
+
+    fn batched(&self, op: &Op, args: &[Value]) -> Node {
+        let stacked = |shape: &[usize]| [&[self.trips], shape].concat();
+        let later = |axes: &[usize]| axes.iter().map(|axis| axis + 1).collect::<Vec<_>>();
+        let shifted = |window: &Window| Window { axis: window.axis + 1, ..*window };
+        // The indices into an array that has a row for each iteration.
+        let own_row = |indices: &[Value]| {
+            let indices = self.all_rows(indices);
+            [vec![Node::iota(self.trips).spread(&[], &indices[0].shape()[1..])], indices].concat()
+        };
+        let x = || self.rows(args[0]);
+        match (op, self.get(args[0])) {
+            (Op::Reshape(shape), _) => x().reshape(&stacked(shape)),
+            (Op::Broadcast(shape), _) if x().rank() == 1 => x().spread(&[], shape),
+            (Op::Broadcast(shape), _) => x().broadcast(&stacked(shape)),
+            (Op::Transpose(axes), _) => x().transpose(&[vec![0], later(axes)].concat()),
+            (Op::Slice(window), _) => x().slice(shifted(window)),
+            (Op::UpdateSlice(window, combine), _) => x().update_slice(shifted(window), *combine, self.rows(args[1])),
+            (Op::Concat { axis }, _) => Node::concat(&self.all_rows(args), axis + 1),
+            (Op::Reduce(reducer, axes), _) => x().reduce(*reducer, &later(axes)),
+            (Op::Gather, Batched::Same(source)) => source.gather(&self.all_rows(&args[1..])),
+            (Op::Gather, Batched::Rows(sources)) => sources.gather(&own_row(&args[1..])),
+            (Op::Scatter(combine), _) => x().scatter(&own_row(&args[2..]), *combine, self.rows(args[1])),
+            (Op::Dot, Batched::Same(matrix)) => self.rows(args[1]).dot(matrix.transpose(&[1, 0])),
+            (Op::Dot, Batched::Rows(vectors)) => vectors.dot(self.get(args[1]).node()),
+            _ => Node::apply(op.clone(), &self.all_rows(args)),
+        }
+    }
+
+    /// Applies one step of an accumulator, which is argument `position`, for all iterations.
+    pub(super) fn accumulate(&mut self, inst: &Inst, position: usize) {
+        trace::locate(inst.location);
+        let (so_far, terms) = (self.get(inst.args[position]).node(), self.rows(inst.args[1 - position]));
+        let total = match inst.op {
+            Op::Binary(op) => so_far.binary(op, terms.reduce(if op == Binary::Sub { Binary::Add } else { op }, &[0])),
+            Op::UpdateSlice(window, combine) => so_far.update_slice(window, combine, terms.reduce(Binary::Add, &[0])),
+            Op::Scatter(combine) => so_far.scatter(&self.all_rows(&inst.args[2..]), combine, terms),
+            _ => unreachable!("`{}` does not accumulate", inst.op),
+        };
+        self.set(inst.results[0], Batched::Same(total));
+    }
+}

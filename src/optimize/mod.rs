@@ -1,0 +1,78 @@
+//! Passes from IR to IR. Each traces the function again through a builder that shares duplicates, hoists out of loops
+//! and applies the rewrites of [`fold`], [`algebra`] and [`views`] as it goes.
+//!
+//! The passes may change rounding and the sign of a zero. A rewrite that assumes more says so.
+
+mod algebra;
+mod batch;
+mod fold;
+mod indexing;
+mod simplify;
+mod sums;
+#[cfg(test)]
+mod tests;
+mod vectorize;
+mod views;
+
+use crate::autodiff;
+use crate::ir::{drop_dead_code, Function, Node, Op, Options};
+use crate::Result;
+
+/// Each round turns one level of nested loops into array code.
+const MAX_ROUNDS: usize = 8;
+
+const SIMPLIFYING: Options = Options { share_and_hoist: true, rewrite: Some(rewrite), limited: false };
+
+fn rewrite(op: &Op, args: &[Node]) -> Option<Node> {
+    views::rewrite(op, args)
+        .or_else(|| fold::rewrite(op, args))
+        .or_else(|| indexing::rewrite(op, args))
+        .or_else(|| algebra::rewrite(op, args))
+}
+
+fn finish(stage: &str, function: Function) -> Result<Function> {
+    let pruned = drop_dead_code(&function)?;
+    if cfg!(debug_assertions) {
+        function.verify(stage)?;
+        pruned.verify("dropping dead code")?;
+    }
+    Ok(pruned)
+}
+
+/// A faster function with the same meaning. Whatever depends on data alone is computed here, once, so a check that is
+/// certain to fail gives its error now. Functions that it calls are left as they are.
+pub(crate) fn optimize(function: &Function) -> Result<Function> {
+    let mut function = finish("simplifying", simplify::simplify(&drop_dead_code(function)?, false)?.0)?;
+    for _ in 0..MAX_ROUNDS {
+        let mut has_regions = false;
+        function.walk(&function.body, &mut |inst| has_regions |= !inst.regions.is_empty());
+        if !has_regions {
+            break;
+        }
+        let (next, restructured) = simplify::simplify(&function, true)?;
+        function = finish("vectorising", next)?;
+        if !restructured {
+            break;
+        }
+    }
+    Ok(function)
+}
+
+/// [`autodiff::value_and_gradient`] for a function whose first result is a log density, optimised before and after.
+pub(crate) fn log_density_with_gradient(function: &Function) -> Result<Function> {
+    let density = finish("distributing sums", sums::distribute(&optimize(function)?)?)?;
+    optimize(&autodiff::value_and_gradient(&density)?)
+}
+
+/// The operands of `node`, if `op` gives it.
+fn operands(node: Node, op: Op) -> Option<Vec<Node>> {
+    node.definition().filter(|(found, _)| *found == op).map(|(_, args)| args)
+}
+
+/// What `node` repeats, if it is a broadcast, and otherwise `node` itself.
+fn core(node: Node) -> Node {
+    match node.definition() {
+        Some((Op::Broadcast(_), args)) => args[0],
+        _ => node,
+    }
+}
