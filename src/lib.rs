@@ -1,5 +1,8 @@
 //! Bayesian models as Rust functions, compiled to native samplers at run time.
 
+// The macros name this crate, and the samplers in it are written with them.
+extern crate self as genjit;
+
 mod address;
 mod autodiff;
 mod backend;
@@ -14,7 +17,8 @@ mod posterior;
 
 pub use error::{Error, ErrorKind, Result};
 pub use generative::{CompiledModel, Trace};
-pub use lang::{Bool, Int, IntoShape, Real, Traced};
+pub use genjit_macros::{generative, r#gen, traced, Traced};
+pub use lang::{unroll, Bool, Int, IntoShape, Real, Traced};
 pub use model::{ChoiceValue, Choices, Model};
 pub use posterior::{Fit, Row, Summary, Undefined};
 
@@ -25,11 +29,16 @@ pub mod prelude {
         HalfStudentT, InvGamma, Laplace, LogNormal, Mixture, Normal, Poisson, StudentT, Uniform,
     };
     pub use crate::{choices, factor, record, sample, Choices, CompiledModel, Model, Trace};
-    pub use crate::{Bool, Int, Real, Traced};
+    pub use crate::{generative, r#gen, traced, unroll, Bool, Int, Real, Traced};
 }
 
 /// What the macros expand to. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::lang::hooks::*;
     pub use crate::model::{model, Named};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/language.md")]
+struct LanguageManual;

@@ -42,4 +42,8 @@ impl Traced for Key {
     fn map_leaves(&self, leaves: &mut Leaves) -> Key {
         Key { key: leaves.visit(self.key), stream: leaves.visit(self.stream) }
     }
+
+    fn poisoned() -> Key {
+        Key::new(Node::POISON, Node::POISON)
+    }
 }

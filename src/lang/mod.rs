@@ -2,6 +2,8 @@
 
 mod arrays;
 pub(crate) mod frames;
+#[doc(hidden)]
+pub mod hooks;
 mod index;
 mod key;
 mod logic;
@@ -9,9 +11,12 @@ mod operand;
 mod operators;
 mod real;
 mod shape;
+#[cfg(test)]
+mod tests;
 mod traced;
 mod values;
 
+pub use hooks::unroll;
 pub(crate) use key::Key;
 pub use shape::IntoShape;
 pub use traced::Traced;

@@ -7,6 +7,25 @@ use crate::ir::Node;
 ///
 /// [`Real`], [`Int`] and [`Bool`] are such values, and so are tuples, arrays and vectors of them. A struct of them
 /// takes `#[derive(Traced)]`, which is the only way to implement this trait.
+///
+/// ```
+/// use genjit::prelude::*;
+///
+/// #[derive(Clone, Copy, Traced)]
+/// struct Particle {
+///     position: Real,
+///     velocity: Real,
+/// }
+///
+/// #[traced]
+/// fn fall(mut particle: Particle, steps: usize) -> Particle {
+///     for _ in 0..steps {
+///         particle.velocity -= 0.098;
+///         particle.position += 0.01 * particle.velocity;
+///     }
+///     particle
+/// }
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` lives on the host, so traced code cannot carry or change it",
     note = "for a number, use `Real`, `Int` or `Bool`, or declare it by `let mut` without a type",
@@ -17,6 +36,10 @@ pub trait Traced: Sized {
     /// A copy in which each array, in a fixed order, has passed through `leaves`.
     #[doc(hidden)]
     fn map_leaves(&self, leaves: &mut Leaves) -> Self;
+
+    /// What stands for a value that was never traced, because the trace has failed.
+    #[doc(hidden)]
+    fn poisoned() -> Self;
 }
 
 /// A visit to the arrays of a value, which notes them and may put others in their place.
@@ -58,6 +81,10 @@ macro_rules! arrays {
             fn map_leaves(&self, leaves: &mut Leaves) -> Self {
                 $Kind(leaves.visit(self.0))
             }
+
+            fn poisoned() -> Self {
+                $Kind(Node::POISON)
+            }
         }
     )*};
 }
@@ -66,11 +93,17 @@ arrays!(Real Int Bool);
 
 impl Traced for () {
     fn map_leaves(&self, _: &mut Leaves) {}
+
+    fn poisoned() {}
 }
 
 impl<T: Traced, const N: usize> Traced for [T; N] {
     fn map_leaves(&self, leaves: &mut Leaves) -> Self {
         self.each_ref().map(|item| item.map_leaves(leaves))
+    }
+
+    fn poisoned() -> Self {
+        std::array::from_fn(|_| T::poisoned())
     }
 }
 
@@ -78,6 +111,10 @@ impl<T: Traced> Traced for Vec<T> {
     fn map_leaves(&self, leaves: &mut Leaves) -> Self {
         leaves.lengths.push(self.len());
         self.iter().map(|item| item.map_leaves(leaves)).collect()
+    }
+
+    fn poisoned() -> Self {
+        vec![]
     }
 }
 
@@ -99,6 +136,10 @@ macro_rules! traced_tuple {
         impl<$($A: Traced),*> Traced for ($($A,)*) {
             fn map_leaves(&self, leaves: &mut Leaves) -> Self {
                 ($(self.$field.map_leaves(leaves),)*)
+            }
+
+            fn poisoned() -> Self {
+                ($($A::poisoned(),)*)
             }
         }
     };

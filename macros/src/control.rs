@@ -1,0 +1,307 @@
+//! Branches and loops.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::visit_mut::VisitMut;
+use syn::{
+    Attribute, BinOp, Block, Error, Expr, ExprBinary, ExprForLoop, ExprIf, ExprLoop, ExprWhile, Ident, Label, Lit,
+    RangeLimits,
+};
+
+use crate::rewrite::{Rewriter, statement};
+use crate::scope::{Entry, Hazard, State};
+use crate::syntax::{
+    bare, call_at, generated, has_let, is_coercible, is_inferred, literal, operand, panics, start_of, tail,
+};
+
+impl Hazard {
+    /// The hook that insists on a host condition.
+    fn guard(self) -> &'static str {
+        match self {
+            Hazard::Exits(_) => "exits",
+            Hazard::Grows => "grows",
+            Hazard::Initialises => "initialises",
+        }
+    }
+
+    fn in_traced_for(self) -> String {
+        let unroll = "or run the loop on the host with `for i in unroll(a..b)`";
+        match self {
+            Hazard::Exits("continue") => format!(
+                "`continue` cannot be traced, and a `for` over a range is; put the rest of the body in an `if`, {unroll}"
+            ),
+            Hazard::Exits(exit) => {
+                format!("`{exit}` cannot leave a `for` over a range, which is traced; write a `while`, {unroll}")
+            }
+            Hazard::Grows => format!(
+                "a `for` over a range is traced once, so this would add one item in all; \
+                 assign `x[i] = ..` in a `let mut x = Real::zeros(n)`, {unroll}"
+            ),
+            Hazard::Initialises => {
+                "a variable cannot get its first value in a traced loop; give it one where it is declared".to_owned()
+            }
+        }
+    }
+}
+
+/// Makes a traced condition a compile error, for the reason that the hook `guard` gives.
+fn require_host(condition: &mut Expr, guard: &str) {
+    let (span, inner) = (start_of(condition), bare(condition));
+    let guard = Ident::new(guard, span);
+    *condition = Expr::Verbatim(quote_spanned!(span=> ::genjit::__private::#guard(#inner)));
+}
+
+/// A block that takes the place of a statement or an operand.
+fn block_at(span: Span, attributes: &[Attribute], statements: TokenStream) -> Expr {
+    Expr::Verbatim(quote_spanned!(span=> #(#attributes)* { #statements }))
+}
+
+/// The statements of `block`, in braces that are not the user's and so are not warned about.
+fn rebraced(block: &Block) -> TokenStream {
+    let statements = &block.stmts;
+    generated!(block.brace_token.span.join() => { #(#statements)* })
+}
+
+/// Removes `#[max(n)]`, and gives the `Option<usize>` that it states.
+fn take_max(attributes: &mut Vec<Attribute>) -> TokenStream {
+    let stated: Vec<Attribute> = attributes.extract_if(.., |attribute| attribute.path().is_ident("max")).collect();
+    match &stated[..] {
+        [] => quote!(::core::option::Option::None),
+        [max] if let Ok(max) = max.parse_args::<Expr>() => quote!(::core::option::Option::Some(#max)),
+        [.., max] => Error::new_spanned(max, "state a loop's greatest number of iterations once, as `#[max(100)]`")
+            .into_compile_error(),
+    }
+}
+
+/// The `Steps` of a range that is written out, with any `rev` and `step_by` after it.
+fn steps(iterator: &Expr) -> Option<TokenStream> {
+    match bare(iterator) {
+        Expr::Range(range) => {
+            let (start, end) = (bare(range.start.as_ref()?), bare(range.end.as_ref()?));
+            let inclusive = matches!(range.limits, RangeLimits::Closed(_));
+            let new =
+                quote_spanned!(start_of(&range.limits)=> ::genjit::__private::Steps::new(#start, #end, #inclusive));
+            (!matches!(literal(start), Some(Lit::Char(_)))).then_some(new)
+        }
+        Expr::MethodCall(call) if call.method == "rev" || call.method == "step_by" => {
+            let steps = steps(&call.receiver)?;
+            let call = call_at(call.method.span(), &call.method.to_string(), call.args.to_token_stream());
+            Some(quote!(#steps #call))
+        }
+        _ => None,
+    }
+}
+
+fn loop_entry(label: &Option<Label>) -> Option<Entry> {
+    Some(Entry::Loop(label.as_ref().map(|label| label.name.clone())))
+}
+
+/// Begins each iteration of a host loop by entering its frame. `may_stop` lets it end once the trace has failed.
+fn enter_iterations(span: Span, body: &mut Block, may_stop: bool) {
+    let enter = match may_stop {
+        true => {
+            generated!(span => let ::core::option::Option::Some(_iteration) = host_loop.next_iteration() else { break };)
+        }
+        false => generated!(span => let _iteration = host_loop.next_iteration();),
+    };
+    body.stmts.insert(0, statement(enter));
+}
+
+fn host_loop(span: Span, attributes: &[Attribute], max: TokenStream, the_loop: &impl ToTokens) -> Expr {
+    let new = quote_spanned!(span=> ::genjit::__private::HostLoop::new(#max));
+    block_at(span, attributes, generated!(span => let mut host_loop = #new; #the_loop))
+}
+
+/// The statements of an `if` on a condition that may be traced. `value` is an expression in `side`.
+fn either_branch(span: Span, condition: &Expr, state: &State, value: TokenStream) -> TokenStream {
+    let (condition, leaving, (left, updates)) = (bare(condition), state.leaving(), state.left());
+    let arms =
+        state.closure(span, generated!(span => side,), generated!(span => let value = #value; (#leaving, value)));
+    let (names, entering) = (state.names(), state.entering());
+    let run = call_at(span, "run", quote!(#names, #entering, #arms));
+    generated!(span =>
+        let branch = ::genjit::__private::Condition::branch(#condition);
+        let (#left, value) = branch #run;
+        #updates
+        value
+    )
+}
+
+/// Chooses between arms whose types may differ, as a number and a traced value do.
+fn joined(span: Span, first: TokenStream, second: TokenStream) -> TokenStream {
+    let join = call_at(span, "join", generated!(span => value));
+    generated!(span => {
+        let value = if side {
+            ::genjit::__private::Either::First(#first)
+        } else {
+            ::genjit::__private::Either::Second(#second)
+        };
+        ::genjit::__private::Probe::of(&value).joiner() #join
+    })
+}
+
+/// The blocks of an `if` and of every `else` after it.
+fn arms(branch: &ExprIf) -> Vec<&Block> {
+    let others = match branch.else_branch.as_ref().map(|(_, otherwise)| &**otherwise) {
+        Some(Expr::If(next)) => arms(next),
+        Some(Expr::Block(last)) => vec![&last.block],
+        _ => vec![],
+    };
+    [vec![&branch.then_branch], others].concat()
+}
+
+impl Rewriter {
+    /// Visits a condition. The `&&` of one that binds a pattern is syntax, and not an operator.
+    pub fn condition(&mut self, condition: &mut Expr) {
+        if !has_let(condition) {
+            return self.visit_expr_mut(condition);
+        }
+        let Expr::Binary(chain) = condition else { return self.visit_expr_mut(condition) };
+        for link in [&mut chain.left, &mut chain.right] {
+            let binds = has_let(link);
+            self.condition(link);
+            if !binds {
+                require_host(link, "matches");
+            }
+        }
+    }
+
+    pub fn branch(&mut self, branch: &mut ExprIf) -> Option<Expr> {
+        let span = branch.if_token.span;
+        let tails: Vec<&Expr> = arms(branch).into_iter().filter_map(tail).collect();
+        let has_one_type = tails.is_empty() || tails.iter().any(|tail| is_inferred(tail));
+        let guard = match () {
+            () if arms(branch).into_iter().any(panics) => Some("panics"),
+            () if tails.into_iter().any(is_coercible) => Some("borrows"),
+            () => None,
+        };
+        let binds = has_let(&branch.cond);
+        let outside = self.scope.mark();
+        self.condition(&mut branch.cond);
+        let mark = self.scope.mark();
+        self.visit_block_mut(&mut branch.then_branch);
+        if binds {
+            self.scope.leave(outside);
+        }
+        branch.else_branch.iter_mut().for_each(|(_, otherwise)| self.visit_expr_mut(otherwise));
+        if binds {
+            return None;
+        }
+        if let Some(guard) = self.scope.hazard_since(mark).map(|(hazard, _)| hazard.guard()).or(guard) {
+            require_host(&mut branch.cond, guard);
+            return None;
+        }
+        let first = rebraced(&branch.then_branch);
+        let second = branch.else_branch.as_ref().map(|(_, otherwise)| match &**otherwise {
+            Expr::Block(last) => rebraced(&last.block),
+            next => next.to_token_stream(),
+        });
+        let value = match second {
+            None => generated!(span => if side #first),
+            Some(second) if has_one_type => generated!(span => if side #first else #second),
+            Some(second) => joined(span, first, second),
+        };
+        Some(block_at(span, &branch.attrs, either_branch(span, &branch.cond, &self.scope.state_since(mark), value)))
+    }
+
+    /// `a && b` is `if a { b } else { false }`, so that `b` is evaluated only where Rust would evaluate it.
+    pub fn short_circuit(&mut self, binary: &mut ExprBinary) -> Option<Expr> {
+        let span = start_of(&binary.op);
+        self.visit_expr_mut(&mut binary.left);
+        let mark = self.scope.mark();
+        self.visit_expr_mut(&mut binary.right);
+        if let Some((hazard, _)) = self.scope.hazard_since(mark) {
+            require_host(&mut binary.left, hazard.guard());
+            return None;
+        }
+        let right = bare(&binary.right).to_token_stream();
+        let value = match binary.op {
+            BinOp::And(_) => joined(span, right, quote!(false)),
+            _ => joined(span, quote!(true), right),
+        };
+        let statements = either_branch(span, &binary.left, &self.scope.state_since(mark), value);
+        Some(operand(span, generated!(span => { #statements })))
+    }
+
+    pub fn for_loop(&mut self, for_loop: &mut ExprForLoop) -> Expr {
+        let (span, max) = (for_loop.for_token.span, take_max(&mut for_loop.attrs));
+        let attributes = std::mem::take(&mut for_loop.attrs);
+        match bare(&for_loop.expr) {
+            Expr::Reference(items) => self.note_collection(&items.expr),
+            items => self.note_collection(items),
+        }
+        self.visit_expr_mut(&mut for_loop.expr);
+        let (hazard, state) = self.scoped(loop_entry(&for_loop.label), |this| {
+            let mark = this.scope.mark();
+            this.visit_pat_mut(&mut for_loop.pat);
+            this.visit_block_mut(&mut for_loop.body);
+            (this.scope.hazard_since(mark), this.scope.state_since(mark))
+        });
+        let Some(steps) = steps(&for_loop.expr) else {
+            enter_iterations(span, &mut for_loop.body, true);
+            return host_loop(span, &attributes, max, for_loop);
+        };
+        if let Some((hazard, at)) = hazard {
+            return block_at(span, &attributes, Error::new(at, hazard.in_traced_for()).into_compile_error());
+        }
+        let (index, body, leaving) = (&for_loop.pat, rebraced(&for_loop.body), state.leaving());
+        let body = state.closure(
+            span,
+            generated!(span => index,),
+            generated!(span => let #index = index; let () = #body; #leaving),
+        );
+        let (names, entering, (left, updates)) = (state.names(), state.entering(), state.left());
+        let run = call_at(span, "run", generated!(span => max, #names, #entering, #body));
+        block_at(
+            span,
+            &attributes,
+            generated!(span => let (steps, max) = (#steps, #max); let #left = steps #run; #updates),
+        )
+    }
+
+    pub fn while_loop(&mut self, while_loop: &mut ExprWhile) -> Expr {
+        let (span, max) = (while_loop.while_token.span, take_max(&mut while_loop.attrs));
+        let attributes = std::mem::take(&mut while_loop.attrs);
+        let binds = has_let(&while_loop.cond);
+        let (hazard, state) = self.scoped(loop_entry(&while_loop.label), |this| {
+            let mark = this.scope.mark();
+            this.condition(&mut while_loop.cond);
+            this.visit_block_mut(&mut while_loop.body);
+            (this.scope.hazard_since(mark), this.scope.state_since(mark))
+        });
+        if binds || hazard.is_some() {
+            if let Some((hazard, _)) = hazard.filter(|_| !binds) {
+                require_host(&mut while_loop.cond, hazard.guard());
+            }
+            enter_iterations(span, &mut while_loop.body, true);
+            return host_loop(span, &attributes, max, while_loop);
+        }
+        let (condition, body, leaving) = (bare(&while_loop.cond), rebraced(&while_loop.body), state.leaving());
+        let body = state.closure(span, quote!(), generated!(span => let () = #body; #leaving));
+        let pass = generated!(span => let condition = #condition; pass.run(condition, #leaving, #body));
+        let pass = state.closure(span, generated!(span => pass,), pass);
+        let (names, entering, (left, updates)) = (state.names(), state.entering(), state.left());
+        let run = call_at(span, "run", generated!(span => max, #names, #entering, #pass));
+        let statements = generated!(span =>
+            let repeat = ::genjit::__private::repeat(
+                if false { ::core::option::Option::Some(#condition) } else { ::core::option::Option::None }
+            );
+            let max = #max;
+            let #left = repeat #run;
+            #updates
+        );
+        block_at(span, &attributes, statements)
+    }
+
+    pub fn endless_loop(&mut self, endless: &mut ExprLoop) -> Expr {
+        let (span, max) = (endless.loop_token.span, take_max(&mut endless.attrs));
+        let attributes = std::mem::take(&mut endless.attrs);
+        let gives_unit = self.scoped(loop_entry(&endless.label), |this| {
+            let mark = this.scope.mark();
+            this.visit_block_mut(&mut endless.body);
+            this.scope.has_plain_break(mark)
+        });
+        enter_iterations(span, &mut endless.body, gives_unit);
+        host_loop(span, &attributes, max, endless)
+    }
+}
