@@ -42,3 +42,7 @@ pub mod __private {
 #[cfg(doctest)]
 #[doc = include_str!("../docs/language.md")]
 struct LanguageManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/models.md")]
+struct ModelsManual;

@@ -9,11 +9,13 @@
 use std::sync::Arc;
 
 use super::trace::{Entry, Trace, STORED};
-use crate::ir::{branch, interpret, trace, Binary, Compare, Dtype, Function, Node, Options, Tensor, Type};
+use crate::backend::Compiled;
+use crate::ir::{branch, trace, Binary, Compare, Dtype, Node, Options, Tensor, Type};
 use crate::lang::Key;
 use crate::model::{
     lower, Checked, Constraints, Dependence, Kind, Operation, Part, Program, Slot, Statement, Treatment, Visit,
 };
+use crate::optimize::optimize;
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,7 +27,7 @@ pub(super) enum Mode {
 
 pub(super) struct Kernel {
     mode: Mode,
-    code: Function,
+    code: Compiled,
 }
 
 impl Kernel {
@@ -53,7 +55,7 @@ impl Kernel {
                 [Slot::Score, Slot::Weight].map(|sum| state[&Slot::Valid].select(state[&sum], f64::NEG_INFINITY));
             sums.into_iter().chain(arrays.iter().map(|(slot, _)| state[slot])).collect()
         })?;
-        Ok(Kernel { mode, code: function })
+        Ok(Kernel { mode, code: Compiled::new(&optimize(&function)?)? })
     }
 
     /// Gives the trace and the weight.
@@ -66,7 +68,7 @@ impl Kernel {
                 None => [Tensor::zeros(&site.ty), flags(false)],
             });
         }
-        let mut results = interpret(&self.code, args)?.into_iter();
+        let mut results = self.code.call(&args)?.into_iter();
         let mut next = || results.next().expect("the kernel gives a result for each slot");
         let (score, weight) = (next().get(0).to_f64(), next().get(0).to_f64());
         let entries = program.graph.sites.iter().map(|site| {

@@ -5,15 +5,19 @@
 
 mod blame;
 mod choices;
+mod conditioned;
 mod constraints;
 mod coordinates;
 mod flow;
 mod graph;
 mod lowering;
+mod macros;
 mod presence;
 mod program;
 mod statement;
 mod target;
+#[cfg(test)]
+mod tests;
 mod visit;
 
 use std::fmt;

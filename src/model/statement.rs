@@ -14,62 +14,6 @@ use crate::lang::frames::{self, FrameKind};
 use crate::lang::{self, Key, Real, Traced};
 use crate::{address, Error, ErrorKind, Result};
 
-/// Draws a named random choice from a distribution, or runs another model under a name, and gives the value.
-///
-/// The choices of a nested model have addresses such as `"prior/mu"`. A site in a loop gains a leading axis.
-///
-/// ```
-/// use genjit::prelude::*;
-///
-/// #[gen]
-/// fn coin(flips: usize) {
-///     let bias = sample!("bias", Beta::new(1.0, 1.0));
-///     sample!("heads", Bernoulli::new(bias).iid(flips));
-/// }
-/// ```
-#[macro_export]
-macro_rules! sample {
-    ($name:expr, $source:expr $(,)?) => {
-        $crate::__private::Named::new(&$name).sample($source)
-    };
-}
-
-/// Keeps a derived quantity with the draws, and gives it back.
-///
-/// ```
-/// use genjit::prelude::*;
-///
-/// #[gen]
-/// fn spread() -> Real {
-///     let variance = sample!("variance", Exponential::new(1.0));
-///     record!("sd", variance.sqrt())
-/// }
-/// ```
-#[macro_export]
-macro_rules! record {
-    ($name:expr, $value:expr $(,)?) => {
-        $crate::__private::Named::new(&$name).record($value)
-    };
-}
-
-/// Adds a named term to the log density. An array adds the sum of its elements.
-///
-/// ```
-/// use genjit::prelude::*;
-///
-/// #[gen]
-/// fn double_well() {
-///     let x = sample!("x", Flat::new());
-///     factor!("energy", -(x * x - 1.0).powi(2));
-/// }
-/// ```
-#[macro_export]
-macro_rules! factor {
-    ($name:expr, $log_weight:expr $(,)?) => {
-        $crate::__private::Named::new(&$name).factor($log_weight)
-    };
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Choice,
