@@ -309,7 +309,7 @@ fn a_site_that_cannot_be_drawn_matters_only_when_it_must_be() {
 
 #[gen]
 fn shares_and_counts() {
-    sample!("p", Dirichlet::new(&[2.0, 1.0, 1.0]).iid(2));
+    sample!("p", Dirichlet::new([2.0, 1.0, 1.0]).iid(2));
     sample!("k", Poisson::new(3.0).iid(2));
 }
 

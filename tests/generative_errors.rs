@@ -182,7 +182,7 @@ fn waits(n: usize) {
     }
     sample!("count", Poisson::new(rate));
     sample!("flag", Bernoulli::new(0.5));
-    sample!("shares", Dirichlet::new(&[1.0, 1.0]));
+    sample!("shares", Dirichlet::new([1.0, 1.0]));
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use std::panic::{catch_unwind, AssertUnwindSafe};
 
 use super::Model;
-use crate::dist::{self, Density, Site as _};
+use crate::dist::{self, Density};
 use crate::ir::{trace, Dtype, Function, Location, Node, Op, Options, Region, Type};
 use crate::lang::frames::{self, FrameKind};
 use crate::lang::{self, Key, Real, Traced};

@@ -173,7 +173,7 @@ fn an_observation_outside_a_fixed_support_is_an_error() {
 #[gen]
 fn simplices() {
     for _ in 0..2 {
-        sample!("p", Dirichlet::new(&[1.0, 1.0, 1.0]).iid(2));
+        sample!("p", Dirichlet::new([1.0, 1.0, 1.0]).iid(2));
     }
 }
 
