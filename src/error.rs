@@ -63,6 +63,12 @@ impl Error {
         self
     }
 
+    /// The same place, with another kind and more words.
+    pub(crate) fn reworded(mut self, kind: ErrorKind, reword: impl FnOnce(&str) -> String) -> Self {
+        (self.0.kind, self.0.message) = (kind, reword(&self.0.message));
+        self
+    }
+
     /// The kind of fault.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind

@@ -9,6 +9,7 @@ mod backend;
 pub mod dist;
 mod error;
 mod generative;
+mod infer;
 mod ir;
 mod lang;
 mod model;
@@ -18,6 +19,7 @@ mod posterior;
 pub use error::{Error, ErrorKind, Result};
 pub use generative::{CompiledModel, Trace};
 pub use genjit_macros::{generative, r#gen, traced, Traced};
+pub use infer::{Infer, LogDensity, Nuts};
 pub use lang::{unroll, Bool, Int, IntoShape, Real, Traced};
 pub use model::{ChoiceValue, Choices, Model};
 pub use posterior::{Fit, Row, Summary, Undefined};
@@ -30,6 +32,7 @@ pub mod prelude {
     };
     pub use crate::{choices, factor, record, sample, Choices, CompiledModel, Model, Trace};
     pub use crate::{generative, r#gen, traced, unroll, Bool, Int, Real, Traced};
+    pub use crate::{infer, Fit, Infer, Nuts};
 }
 
 /// What the macros expand to. It may change in any release.

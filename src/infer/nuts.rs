@@ -1,0 +1,273 @@
+//! The No-U-Turn sampler (Hoffman and Gelman 2014), with multinomial sampling and the generalised U-turn criterion
+//! (Betancourt 2017), built without recursion (Phan, Pradhan and Jankowiak 2019).
+//!
+//! When two trees join, three stretches are checked, as in Stan: both trees, and each with the nearest point of the other.
+
+use super::hamiltonian::{Hamiltonian, Place, Point};
+use crate::ir::Combine;
+use crate::lang::Key;
+use crate::{traced, Bool, Error, ErrorKind, Int, Real, Result, Traced};
+
+/// A rise in energy of more than this is a divergence.
+const MAX_ENERGY_ERROR: f64 = 1000.0;
+const DEPTH_LIMIT: usize = 30;
+
+/// The settings of the No-U-Turn sampler. Warm-up adapts its step size and a diagonal metric.
+///
+/// ```
+/// let careful = genjit::Nuts::new().target_accept(0.95).max_depth(12);
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct Nuts {
+    pub(super) target_accept: f64,
+    pub(super) max_depth: usize,
+    pub(super) step_size: Option<f64>,
+}
+
+impl Default for Nuts {
+    fn default() -> Nuts {
+        Nuts { target_accept: 0.8, max_depth: 10, step_size: None }
+    }
+}
+
+impl Nuts {
+    /// The default settings.
+    pub fn new() -> Nuts {
+        Nuts::default()
+    }
+
+    /// The mean acceptance probability for which warm-up tunes the step size, strictly between 0 and 1; by default 0.8.
+    /// A higher one takes smaller steps, which diverge less.
+    pub fn target_accept(self, target_accept: f64) -> Nuts {
+        Nuts { target_accept, ..self }
+    }
+
+    /// The most times that a trajectory doubles, from 1 to 30; by default 10.
+    pub fn max_depth(self, max_depth: usize) -> Nuts {
+        Nuts { max_depth, ..self }
+    }
+
+    /// Uses this step size throughout, instead of adapting one.
+    pub fn step_size(self, step_size: f64) -> Nuts {
+        Nuts { step_size: Some(step_size), ..self }
+    }
+
+    pub(super) fn validate(&self) -> Result<()> {
+        let Nuts { target_accept, max_depth, step_size } = *self;
+        let message = if !(target_accept > 0.0 && target_accept < 1.0) {
+            format!("`target_accept` must lie strictly between 0 and 1, but is {target_accept:?}")
+        } else if !(1..=DEPTH_LIMIT).contains(&max_depth) {
+            format!("`max_depth` must be from 1 to {DEPTH_LIMIT}, but is {max_depth}")
+        } else if let Some(step_size) = step_size.filter(|&step| !(step > 0.0 && step.is_finite())) {
+            format!("`step_size` must be positive and finite, but is {step_size:?}")
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(ErrorKind::Setting, message))
+    }
+}
+
+/// A candidate for the next draw.
+#[derive(Clone, Copy, Traced)]
+pub(super) struct Proposal {
+    pub place: Place,
+    pub energy: Real,
+}
+
+/// What the leapfrog steps of a transition have met.
+#[derive(Clone, Copy, Traced)]
+pub(super) struct Tally {
+    pub leapfrogs: Int,
+    pub acceptance_sum: Real,
+    pub diverged: Bool,
+}
+
+impl Tally {
+    /// The mean probability of accepting a point of the trajectory.
+    pub(super) fn acceptance(self) -> Real {
+        self.acceptance_sum / self.leapfrogs
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Transition {
+    pub draw: Proposal,
+    pub depth: Int,
+    pub tally: Tally,
+}
+
+/// What later U-turn checks need of the trees that are not finished, one row for each.
+///
+/// A tree starts at an even leaf, whose row is the number of ones in its index. The trees that end at an odd leaf then
+/// start in consecutive rows, one for each trailing one of its index.
+#[derive(Clone, Copy, Traced)]
+pub(super) struct Checkpoints {
+    first_momentum: Real,
+    /// The momentum just before the tree, and the sum of all those before it.
+    momentum_before: Real,
+    sum_before: Real,
+}
+
+impl Checkpoints {
+    pub(super) fn new(max_depth: usize, dimension: usize) -> Checkpoints {
+        let rows = Real::zeros([max_depth, dimension]);
+        Checkpoints { first_momentum: rows, momentum_before: rows, sum_before: rows }
+    }
+}
+
+/// Consecutive points of a trajectory: the momenta at the end away from a join and at the join, and the sum of all.
+#[derive(Clone, Copy)]
+struct Stretch {
+    outer: Real,
+    inner: Real,
+    sum: Real,
+}
+
+fn turns(one_end: Real, other_end: Real, sum: Real) -> Bool {
+    one_end.dot(sum).le(0.0) | other_end.dot(sum).le(0.0)
+}
+
+fn join_turns(a: Stretch, b: Stretch) -> Bool {
+    turns(a.outer, b.outer, a.sum + b.sum)
+        | turns(a.outer, b.inner, a.sum + b.inner)
+        | turns(a.inner, b.outer, a.inner + b.sum)
+}
+
+/// The new half of a trajectory that doubles.
+#[derive(Clone, Copy, Traced)]
+struct Subtree {
+    edge: Point,
+    proposal: Proposal,
+    log_weight: Real,
+    momentum_sum: Real,
+    turned: Bool,
+}
+
+/// Picks a row by an index that the shape of the trees keeps in range, so that it needs no check.
+fn row(rows: Real, index: Int) -> Real {
+    Real(rows.0.gather(&[index.0]))
+}
+
+fn with_row(rows: Real, index: Int, value: Real) -> Real {
+    Real(rows.0.scatter(&[index.0], Combine::Set, value.0))
+}
+
+pub(super) struct Trajectory<'a> {
+    pub hamiltonian: Hamiltonian<'a>,
+    pub max_depth: usize,
+    pub step_size: Real,
+}
+
+impl Trajectory<'_> {
+    #[traced]
+    pub(super) fn transition(&self, from: Place, mut checkpoints: Checkpoints, key: Key) -> (Transition, Checkpoints) {
+        let start = Point { place: from, momentum: key.child(0).normal(&from.position.shape()) };
+        let initial_energy = start.energy();
+        let mut draw = Proposal { place: from, energy: initial_energy };
+        let mut tally = Tally { leapfrogs: 0.into(), acceptance_sum: 0.0.into(), diverged: false.into() };
+        // The trajectory grows at `near`. To grow the other way, its ends change places.
+        let mut near = start;
+        let mut far = start;
+        let mut step = self.step_size;
+        let mut momentum_sum = start.momentum;
+        let mut log_weight = 0.0;
+        let mut depth = 0;
+        let mut ended = Bool::from(false);
+        #[max(self.max_depth)]
+        while !ended & (depth < self.max_depth) {
+            let key = key.child(depth + 1);
+            if key.child(0).uniform(&[]) < 0.5 {
+                (near, far, step) = (far, near, -step);
+            }
+            let old = Stretch { outer: far.momentum, inner: near.momentum, sum: momentum_sum };
+            let (subtree, counted, stored) =
+                self.subtree(near, step, depth, initial_energy, tally, checkpoints, key.child(1));
+            (near, tally, checkpoints) = (subtree.edge, counted, stored);
+            ended = subtree.turned | tally.diverged;
+            if !ended {
+                // Favouring the new half moves further than drawing in proportion to weight, and is as valid.
+                if key.child(2).uniform(&[]) < (subtree.log_weight - log_weight).exp() {
+                    draw = subtree.proposal;
+                }
+                log_weight = log_weight.log_add_exp(subtree.log_weight);
+                momentum_sum += subtree.momentum_sum;
+                depth += 1;
+                let first = row(checkpoints.first_momentum, 0.into());
+                ended = join_turns(old, Stretch { outer: near.momentum, inner: first, sum: subtree.momentum_sum });
+            }
+        }
+        (Transition { draw, depth, tally }, checkpoints)
+    }
+
+    /// Takes 2^`depth` steps from `edge`, unless they turn or diverge first.
+    #[traced]
+    #[allow(clippy::too_many_arguments)]
+    fn subtree(
+        &self,
+        edge: Point,
+        step: Real,
+        depth: Int,
+        initial_energy: Real,
+        mut tally: Tally,
+        mut checkpoints: Checkpoints,
+        key: Key,
+    ) -> (Subtree, Tally, Checkpoints) {
+        let mut tree = Subtree {
+            edge,
+            proposal: Proposal { place: edge.place, energy: initial_energy },
+            log_weight: f64::NEG_INFINITY.into(),
+            momentum_sum: Real::zeros(edge.momentum.len()),
+            turned: false.into(),
+        };
+        let mut leaf = 0;
+        #[max(1 << (self.max_depth - 1))]
+        while !tree.turned & !tally.diverged & (leaf >> depth == 0) {
+            let slot = (leaf >> 1).count_ones();
+            let starts_trees = leaf & 1 == 0;
+            if starts_trees {
+                checkpoints.momentum_before = with_row(checkpoints.momentum_before, slot, tree.edge.momentum);
+                checkpoints.sum_before = with_row(checkpoints.sum_before, slot, tree.momentum_sum);
+            }
+            tree.edge = self.hamiltonian.leapfrog(tree.edge, step);
+            tree.momentum_sum += tree.edge.momentum;
+            let energy = tree.edge.energy();
+            let log_weight = initial_energy - energy;
+            tally.leapfrogs += 1;
+            tally.acceptance_sum += log_weight.min(0.0).exp();
+            tally.diverged = log_weight < -MAX_ENERGY_ERROR;
+            tree.log_weight = tree.log_weight.log_add_exp(log_weight);
+            if key.child(leaf).uniform(&[]) < (log_weight - tree.log_weight).exp() {
+                tree.proposal = Proposal { place: tree.edge.place, energy };
+            }
+            if starts_trees {
+                checkpoints.first_momentum = with_row(checkpoints.first_momentum, slot, tree.edge.momentum);
+            } else {
+                tree.turned = self.finished_trees_turn(checkpoints, leaf, slot, tree);
+            }
+            leaf += 1;
+        }
+        (tree, tally, checkpoints)
+    }
+
+    /// Checks each tree that ends at the odd `leaf`. The smallest is a pair of points, and starts in row `slot`.
+    #[traced]
+    fn finished_trees_turn(&self, checkpoints: Checkpoints, leaf: Int, slot: Int, tree: Subtree) -> Bool {
+        let Checkpoints { first_momentum, momentum_before, sum_before } = checkpoints;
+        let (previous, last) = (row(first_momentum, slot), tree.edge.momentum);
+        let mut turned = turns(previous, last, previous + last);
+        for level in 1..(leaf + 1).trailing_zeros() {
+            let (left, right) = (slot - level, slot - level + 1);
+            let sum_to_join = row(sum_before, right);
+            turned |= join_turns(
+                Stretch {
+                    outer: row(first_momentum, left),
+                    inner: row(momentum_before, right),
+                    sum: sum_to_join - row(sum_before, left),
+                },
+                Stretch { outer: last, inner: row(first_momentum, right), sum: tree.momentum_sum - sum_to_join },
+            );
+        }
+        turned
+    }
+}

@@ -1,0 +1,41 @@
+//! When warm-up estimates the metric: Stan's schedule.
+//!
+//! The chain first finds the typical set. Then each of a series of doubling windows ends with a new metric. Last, the
+//! step size settles for the final metric.
+
+/// The iterations before the windows, in the first window, and after the windows.
+const USUAL: (usize, usize, usize) = (75, 25, 50);
+/// A shorter warm-up adapts only the step size.
+const MIN_WARMUP: usize = 20;
+
+/// The iterations at which the windows begin and end: the first starts at `[0]`, and each runs up to the next entry.
+pub(super) fn boundaries(warmup: usize) -> Vec<usize> {
+    if warmup < MIN_WARMUP {
+        return vec![];
+    }
+    let (before, mut len, after) = USUAL;
+    if warmup < before + len + after {
+        return vec![warmup * 15 / 100, warmup - warmup / 10];
+    }
+    let (mut boundaries, mut end, last) = (vec![before], before, warmup - after);
+    while end < last {
+        // A window that would leave too little for the next, which is twice as long, takes the rest.
+        end = if end + 3 * len > last { last } else { end + len };
+        boundaries.push(end);
+        len *= 2;
+    }
+    boundaries
+}
+
+#[cfg(test)]
+mod tests {
+    use super::boundaries;
+
+    #[test]
+    fn windows_are_those_of_stans_manual() {
+        assert_eq!(boundaries(1000), [75, 100, 150, 250, 450, 950]);
+        assert_eq!(boundaries(150), [75, 100]);
+        assert_eq!(boundaries(100), [15, 90]);
+        assert_eq!(boundaries(19), [0; 0]);
+    }
+}
