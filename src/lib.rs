@@ -32,7 +32,7 @@ pub mod prelude {
     };
     pub use crate::{choices, factor, record, sample, Choices, CompiledModel, Model, Trace};
     pub use crate::{generative, r#gen, traced, unroll, Bool, Int, Real, Traced};
-    pub use crate::{infer, Fit, Infer, Nuts};
+    pub use crate::{infer, Fit, Infer, LogDensity, Nuts};
 }
 
 /// What the macros expand to. It may change in any release.

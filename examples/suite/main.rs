@@ -1,0 +1,95 @@
+//! Fits a posteriordb model to its data, and writes CmdStan CSV files and `timing.json`.
+//!
+//! ```text
+//! suite NAME --data FILE --out DIR [--chains N] [--threads N] [--warmup N] [--draws N] [--seed N]
+//! suite NAME --data FILE --points FILE
+//! ```
+//!
+//! The second form compares the model's log joint density with the `points` of a reference file.
+
+mod data;
+mod job;
+
+mod diamonds;
+mod eight_schools;
+mod garch;
+mod horseshoe;
+mod irt;
+mod kidiq;
+mod mixture;
+mod radon;
+mod wells;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+
+use crate::data::Data;
+use crate::job::Job;
+
+#[derive(Clone, Copy, ValueEnum)]
+#[value(rename_all = "snake_case")]
+enum Name {
+    Diamonds,
+    EightSchools,
+    Garch,
+    Horseshoe,
+    Irt,
+    Kidiq,
+    Mixture,
+    Radon,
+    Wells,
+}
+
+/// Fits a posteriordb model.
+#[derive(Parser)]
+struct Options {
+    name: Name,
+    /// The model's data, as CmdStan JSON
+    #[arg(long)]
+    data: PathBuf,
+    /// The folder for the draws and timing.json
+    #[arg(long, required_unless_present = "points")]
+    out: Option<PathBuf>,
+    /// Instead of sampling, check the log density against the points of this reference file
+    #[arg(long, conflicts_with = "out")]
+    points: Option<PathBuf>,
+    #[arg(long, default_value_t = 4)]
+    chains: usize,
+    #[arg(long, default_value_t = 1)]
+    threads: usize,
+    #[arg(long, default_value_t = 1000)]
+    warmup: usize,
+    #[arg(long, default_value_t = 1000)]
+    draws: usize,
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+}
+
+fn run(options: &Options) -> Result<()> {
+    let data = Data::read(&options.data)?;
+    let run = match options.name {
+        Name::Diamonds => diamonds::run,
+        Name::EightSchools => eight_schools::run,
+        Name::Garch => garch::run,
+        Name::Horseshoe => horseshoe::run,
+        Name::Irt => irt::run,
+        Name::Kidiq => kidiq::run,
+        Name::Mixture => mixture::run,
+        Name::Radon => radon::run,
+        Name::Wells => wells::run,
+    };
+    run(&data, Job::new(options))
+}
+
+fn main() -> ExitCode {
+    run(&Options::parse()).map_or_else(
+        |error| {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
