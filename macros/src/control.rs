@@ -11,16 +11,16 @@ use syn::{
 use crate::rewrite::{Rewriter, statement};
 use crate::scope::{Entry, Hazard, State};
 use crate::syntax::{
-    bare, call_at, generated, has_let, is_coercible, is_inferred, literal, operand, panics, start_of, tail,
+    argument, bare, call_at, generated, has_let, is_coercible, is_inferred, literal, operand, panics, start_of, tail,
 };
 
 impl Hazard {
-    /// The hook that insists on a host condition.
+    /// The trait that insists on a host condition.
     fn guard(self) -> &'static str {
         match self {
-            Hazard::Exits(_) => "exits",
-            Hazard::Grows => "grows",
-            Hazard::Initialises => "initialises",
+            Hazard::Exits(_) => "MayExit",
+            Hazard::Grows => "MayGrow",
+            Hazard::Initialises => "MayInitialise",
         }
     }
 
@@ -44,11 +44,11 @@ impl Hazard {
     }
 }
 
-/// Makes a traced condition a compile error, for the reason that the hook `guard` gives.
+/// Makes a traced condition a compile error, for the reason that the trait `guard` gives.
 fn require_host(condition: &mut Expr, guard: &str) {
     let (span, inner) = (start_of(condition), bare(condition));
     let guard = Ident::new(guard, span);
-    *condition = Expr::Verbatim(quote_spanned!(span=> ::genjit::__private::#guard(#inner)));
+    *condition = Expr::Verbatim(quote_spanned!(span=> ::genjit::__private::#guard::holds(#inner)));
 }
 
 /// A block that takes the place of a statement or an operand.
@@ -129,14 +129,15 @@ fn either_branch(span: Span, condition: &Expr, state: &State, value: TokenStream
 
 /// Chooses between arms whose types may differ, as a number and a traced value do.
 fn joined(span: Span, first: TokenStream, second: TokenStream) -> TokenStream {
-    let join = call_at(span, "join", generated!(span => value));
+    let value = argument(span, "arms");
+    let join = call_at(span, "join", quote!(#value));
     generated!(span => {
-        let value = if side {
+        let #value = if side {
             ::genjit::__private::Either::First(#first)
         } else {
             ::genjit::__private::Either::Second(#second)
         };
-        ::genjit::__private::Probe::of(&value).joiner() #join
+        ::genjit::__private::Probe::of(&#value).joiner() #join
     })
 }
 
@@ -161,7 +162,7 @@ impl Rewriter {
             let binds = has_let(link);
             self.condition(link);
             if !binds {
-                require_host(link, "matches");
+                require_host(link, "MayMatch");
             }
         }
     }
@@ -171,8 +172,8 @@ impl Rewriter {
         let tails: Vec<&Expr> = arms(branch).into_iter().filter_map(tail).collect();
         let has_one_type = tails.is_empty() || tails.iter().any(|tail| is_inferred(tail));
         let guard = match () {
-            () if arms(branch).into_iter().any(panics) => Some("panics"),
-            () if tails.into_iter().any(is_coercible) => Some("borrows"),
+            () if arms(branch).into_iter().any(panics) => Some("MayPanic"),
+            () if tails.into_iter().any(is_coercible) => Some("MayBorrow"),
             () => None,
         };
         let binds = has_let(&branch.cond);
@@ -242,7 +243,7 @@ impl Rewriter {
             return host_loop(span, &attributes, max, for_loop);
         };
         if let Some((hazard, at)) = hazard {
-            return block_at(span, &attributes, Error::new(at, hazard.in_traced_for()).into_compile_error());
+            return Expr::Verbatim(Error::new(at, hazard.in_traced_for()).into_compile_error());
         }
         let (index, body, leaving) = (&for_loop.pat, rebraced(&for_loop.body), state.leaving());
         let body = state.closure(

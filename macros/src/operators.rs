@@ -1,13 +1,13 @@
 //! Comparisons, casts, indices and assignments: the operators that Rust does not let a traced type overload.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{quote, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Block, Expr, ExprAssign, ExprBinary, ExprCast, Ident, Lit, Stmt, Type, parse_quote_spanned};
 
 use crate::rewrite::Rewriter;
 use crate::syntax::{
-    bare, call_at, generated, is_coercible, is_inferred, literal, never_returns, operand, start_of, type_name,
+    argument, bare, call_at, generated, is_coercible, is_inferred, literal, never_returns, operand, start_of, type_name,
 };
 
 const NUMBER_TYPES: &[&str] =
@@ -21,8 +21,8 @@ fn side(span: Span, references: impl IntoIterator<Item = TokenStream>) -> TokenS
     generated!(span => #first #(.or(#sides))*)
 }
 
-fn numbered(name: &str, count: usize) -> Vec<Ident> {
-    (0..count).map(|position| format_ident!("{name}_{position}", span = Span::mixed_site())).collect()
+fn numbered(span: Span, name: &str, count: usize) -> Vec<Ident> {
+    (0..count).map(|position| argument(span, &format!("{name}_{position}"))).collect()
 }
 
 impl Rewriter {
@@ -51,14 +51,14 @@ impl Rewriter {
             return None;
         }
         if let Some(method) = comparison {
-            let (a, b) = (generated!(span => left), generated!(span => right));
-            let (compare, side) = (call_at(span, method, quote!(#a, #b)), side(span, [a, b]));
-            let code = generated!(span => match (&(#left), &(#right)) { (left, right) => #side #compare });
+            let (a, b) = (argument(span, "left"), argument(span, "right"));
+            let (compare, side) = (call_at(span, method, quote!(#a, #b)), side(span, [quote!(#a), quote!(#b)]));
+            let code = generated!(span => match (&(#left), &(#right)) { (#a, #b) => #side #compare });
             return Some(operand(span, code));
         }
         // The type of `2 * i` would be unknown until that of the literal is, which is too late for a method call.
         if matches!(literal(left), Some(Lit::Int(n)) if n.suffix().is_empty()) && literal(right).is_none() {
-            let value = Ident::new("genjit_operand", span);
+            let value = argument(span, "operand");
             let side = side(span, [quote!(&#value)]);
             let left = operand(span, generated!(span => #side.literal(#left)));
             return Some(operand(span, generated!(span => match (#right) { #value => #left #op #value })));
@@ -72,10 +72,11 @@ impl Rewriter {
         if !NUMBER_TYPES.contains(&type_name(ty).as_str()) || literal(value).is_some() {
             return None;
         }
-        let finish = call_at(span, "after_cast", generated!(span => value as #ty));
+        let target = argument(span, "target");
+        let finish = call_at(span, "after_cast", quote!(#target));
         let code = generated!(span => match (#value) {
             value => match ::genjit::__private::Probe::of(&value).side().before_cast(value) {
-                (cast, value) => cast #finish,
+                (cast, value) => match value as #ty { #target => cast #finish },
             },
         });
         Some(operand(span, code))
@@ -106,7 +107,7 @@ impl Rewriter {
             (place, value) => {
                 let initialises = self.scope.assign(place);
                 if let Some(value) = value.filter(|value| !initialises && !is_coercible(value)) {
-                    convert(value, quote!(_));
+                    convert(value, quote_spanned!(start_of(place)=> _));
                 }
             }
         }
@@ -120,7 +121,7 @@ fn convert(value: &mut Expr, ty: TokenStream) {
     };
     if !diverges && !is_inferred(value) {
         let (span, inner) = (start_of(value), bare(value));
-        *value = parse_quote_spanned!(span=> ::genjit::__private::assign::<#ty, _>(#inner));
+        *value = parse_quote_spanned!(span=> <#ty as ::genjit::__private::Assign<_>>::assigned(#inner));
     }
 }
 
@@ -154,9 +155,9 @@ pub fn rewrite_subscript(subscript: &mut Expr) {
         return;
     }
     let span = array.bracket_token.span.open();
-    let (values, names) = (array.elems.iter().map(bare), numbered("index", array.elems.len()));
+    let (values, names) = (array.elems.iter().map(bare), numbered(span, "index", array.elems.len()));
     let side = side(span, names.iter().map(|name| quote!(&#name)));
-    let indices = call_at(span, "indices", generated!(span => (#(#names,)*)));
+    let indices = call_at(span, "indices", quote_spanned!(span=> (#(#names,)*)));
     *subscript = Expr::Verbatim(generated!(span => match (#(#values,)*) { (#(#names,)*) => #side #indices }));
 }
 
@@ -170,13 +171,13 @@ fn assign_element(place: &Expr, op: Option<BinOp>, value: &Expr, span: Span) -> 
     if subscripts.is_empty() {
         return None;
     }
-    let names = numbered("subscript", subscripts.len());
+    let names = numbered(span, "subscript", subscripts.len());
     let steps = names.iter().map(|name| call_at(span, "__genjit_at", quote!(#name)));
-    let (slot, new) = (quote!(#array #(#steps)*), generated!(span => value));
+    let (slot, new) = (quote!(#array #(#steps)*), argument(span, "value"));
     let modify = |op| {
-        let (element, value) = (Ident::new("genjit_element", span), Ident::new("genjit_value", span));
-        let assignment = quote_spanned!(span=> *#element #op #value);
-        let change = generated!(span => |#element| { let #value = #new; #assignment; });
+        let element = argument(span, "element");
+        let assignment = quote_spanned!(span=> *#element #op #new);
+        let change = generated!(span => |#element| { #assignment; });
         quote_spanned!(span=> ::genjit::__private::Slot::modify(#slot, #change))
     };
     let accumulate =
@@ -191,7 +192,7 @@ fn assign_element(place: &Expr, op: Option<BinOp>, value: &Expr, span: Span) -> 
     let value = bare(value);
     // As in Rust, the value and the indices are evaluated before the array is borrowed.
     Some(Expr::Verbatim(generated!(span => match (#value, #(#subscripts),*) {
-        (value, #(#names),*) => {
+        (#new, #(#names),*) => {
             #[allow(unused_imports)]
             use ::genjit::__private::At as _;
             #write

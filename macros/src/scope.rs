@@ -1,7 +1,7 @@
 //! Which names are in scope, and what the code visited so far does to them.
 
 use proc_macro2::{Group, Span, TokenStream, TokenTree};
-use quote::{format_ident, quote};
+use quote::{format_ident, quote, quote_spanned};
 use syn::{Expr, Ident, Lifetime};
 
 use crate::syntax::{generated, root};
@@ -206,7 +206,8 @@ impl State {
         });
         // Borrowing each one forestalls warnings about a `mut` that is needless or a value that is never read.
         let moved = self.moved().map(|(_, variable)| variable);
-        let closure = generated!(span => |#first #pattern| { #(let _ = &mut #moved;)* #body });
+        let body = generated!(span => #(let _ = &mut #moved;)* #body);
+        let closure = quote_spanned!(span=> |#first #pattern| { #body });
         if self.0.iter().any(|(variable, _)| variable == "self") { rename_self(closure) } else { closure }
     }
 

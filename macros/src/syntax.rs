@@ -19,6 +19,11 @@ pub fn call_at(span: Span, method: &str, arguments: TokenStream) -> TokenStream 
     quote_spanned!(span=> .#method(#arguments))
 }
 
+/// A variable that is passed to such a call. Were it hygienic, an error in its type would be reported at the attribute.
+pub fn argument(span: Span, name: &str) -> Ident {
+    Ident::new(&format!("genjit_{name}"), span)
+}
+
 /// Generated code that can stand as an operand, and gives the operator the user's line.
 pub fn operand(span: Span, code: TokenStream) -> Expr {
     Expr::Verbatim(quote_spanned!(span=> ::genjit::__private::spanned(#code)))

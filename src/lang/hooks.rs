@@ -14,8 +14,8 @@ mod state;
 
 pub use super::traced::Leaves;
 pub use branch::Condition;
-pub use convert::{assign, Either, Join, Promote};
-pub use host::{borrows, exits, grows, initialises, matches, panics, unroll, HostLoop};
+pub use convert::{Assign, Either, Join, Promote};
+pub use host::{unroll, HostLoop, MayBorrow, MayExit, MayGrow, MayInitialise, MayMatch, MayPanic};
 pub use loops::{repeat, Steps};
 pub use place::{Accumulate, At, Set, Slot};
 pub use probe::Probe;

@@ -86,6 +86,7 @@ impl<T: Operand<Kind = Int>, const N: usize> Subscript for [T; N] {
 
 macro_rules! single_subscripts {
     ($([$($generics:tt)*] $Subscript:ty;)*) => {$(
+        #[diagnostic::do_not_recommend]
         impl<$($generics)*> Subscript for $Subscript {
             fn indices(&self) -> Vec<Int> {
                 vec![lift(self)]

@@ -15,6 +15,9 @@ use crate::{Error, ErrorKind};
 pub trait Operand: Sized {
     type Kind: Kind;
 
+    /// How many axes its type shows. An empty array has no element to tell the rest.
+    const NESTING: usize = 0;
+
     /// Adds its elements, in row-major order. Its first axis is axis `depth` of the whole.
     fn collect(&self, depth: usize, elements: &mut Elements);
 
@@ -24,6 +27,7 @@ pub trait Operand: Sized {
 }
 
 /// Every [`Operand`] but `Real`, `Int` and `Bool` themselves.
+#[diagnostic::on_unimplemented(message = "a `{Self}` does not convert to this kind of traced value")]
 pub trait Data: Operand {}
 
 /// A primitive integer. One impl for all of them gives an unsuffixed literal its kind before its type is inferred.
@@ -44,7 +48,12 @@ pub struct Elements {
 pub(super) fn lift<K: Kind>(operand: &impl Operand) -> K {
     let mut elements = Elements { shape: vec![], dtype: Dtype::F64, words: vec![], nodes: vec![], error: None };
     operand.collect(0, &mut elements);
+    elements.shape.resize(elements.shape.len().max(nesting(operand)), 0);
     K::from_leaf(Leaf(elements.finish()))
+}
+
+fn nesting<T: Operand>(_: &T) -> usize {
+    T::NESTING
 }
 
 impl Elements {
@@ -119,6 +128,7 @@ macro_rules! integers {
             }
         }
 
+        #[diagnostic::do_not_recommend]
         impl Operand for &$Integer {
             type Kind = Int;
 
@@ -127,12 +137,14 @@ macro_rules! integers {
             }
         }
 
+        #[diagnostic::do_not_recommend]
         impl Data for &$Integer {}
     )*};
 }
 
 integers!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
 
+#[diagnostic::do_not_recommend]
 impl<T: Integer> Operand for T {
     type Kind = Int;
 
@@ -145,10 +157,12 @@ impl<T: Integer> Operand for T {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Integer> Data for T {}
 
 macro_rules! scalars {
     ($($Scalar:ty => $Kind:ty, |$item:ident, $elements:ident| $push:expr;)*) => {$(
+        #[diagnostic::do_not_recommend]
         impl Operand for $Scalar {
             type Kind = $Kind;
 
@@ -162,6 +176,7 @@ macro_rules! scalars {
             }
         }
 
+        #[diagnostic::do_not_recommend]
         impl Operand for &$Scalar {
             type Kind = $Kind;
 
@@ -170,6 +185,7 @@ macro_rules! scalars {
             }
         }
 
+        #[diagnostic::do_not_recommend]
         impl Data for &$Scalar {}
     )*};
 }
@@ -204,11 +220,15 @@ macro_rules! host_arrays {
 pub(super) use host_arrays;
 
 macro_rules! array_operand {
+    (@slice) => { 1 };
+    (@ndarray) => { 0 };
     (@slice $array:ident) => { &$array[..] };
     (@ndarray $array:ident) => { $array };
     ([$($generics:tt)*] $Array:ty, $read:ident) => {
         impl<$($generics)*> Operand for $Array {
             type Kind = T::Kind;
+
+            const NESTING: usize = T::NESTING + array_operand!(@$read);
 
             fn collect(&self, depth: usize, elements: &mut Elements) {
                 elements.$read(array_operand!(@$read self), depth);

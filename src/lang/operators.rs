@@ -7,7 +7,7 @@ use ndarray::{ArrayBase, ArrayRef, Dimension};
 use super::operand::{host_arrays, lift, Operand};
 use super::values::{Kind, Leaf};
 use super::{at_caller, Bool, Int, Real};
-use crate::ir::{Binary, Compare, Dtype, Node, Severity};
+use crate::ir::{trace, Binary, Compare, Dtype, Node, Severity};
 use crate::{Error, ErrorKind};
 
 /// Converts both operands to the kind `K`, and applies `op`.
@@ -139,12 +139,8 @@ macro_rules! prefixes {
 prefixes!(Neg neg Real, Neg neg Int, Not not Int, Not not Bool);
 
 impl<T: Into<Real>> iter::Sum<T> for Real {
-    #[track_caller]
     fn sum<I: Iterator<Item = T>>(terms: I) -> Real {
-        let mut total = Real::from(0.0);
-        for term in terms {
-            total += term;
-        }
-        total
+        // The caller is the standard library, so an error names the line that was traced last.
+        terms.fold(Real(0.0.into()), |total, term| trace::pinned(trace::location(), || total + term))
     }
 }

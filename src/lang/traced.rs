@@ -133,6 +133,7 @@ pub(super) use tuples;
 
 macro_rules! traced_tuple {
     ($($A:ident $B:ident $field:tt,)*) => {
+        #[diagnostic::do_not_recommend]
         impl<$($A: Traced),*> Traced for ($($A,)*) {
             fn map_leaves(&self, leaves: &mut Leaves) -> Self {
                 ($(self.$field.map_leaves(leaves),)*)

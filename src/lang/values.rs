@@ -51,6 +51,10 @@ pub struct Bool(pub(crate) Node);
 pub struct Leaf(pub(crate) Node);
 
 /// [`Real`], [`Int`] or [`Bool`].
+#[diagnostic::on_unimplemented(
+    message = "an array of `{Self}` lives on the host, so it cannot be assigned at a traced index",
+    note = "make a traced array with `let mut x = Real::zeros(shape)` or `let mut x = Real::from(data)`"
+)]
 pub trait Kind: Copy + Send + Sync + 'static {
     /// What it is in arithmetic.
     type Number: Kind;
@@ -75,6 +79,7 @@ impl Integral for Bool {}
 
 macro_rules! kinds {
     ($($Kind:ident: $dtype:ident, $Number:ty, $With:ty, $view:tt;)*) => {$(
+        #[diagnostic::do_not_recommend]
         impl Kind for $Kind {
             type Number = $Number;
             type With<K: Kind> = $With;

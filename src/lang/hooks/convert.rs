@@ -6,7 +6,7 @@ use crate::ir::{Binary, Dtype, Node};
 use crate::lang::logic::Common;
 use crate::lang::operand::{lift, Data, Integer, Operand};
 use crate::lang::traced::tuples;
-use crate::lang::values::Integral;
+use crate::lang::values::{Integral, Kind};
 use crate::lang::{Bool, Int, Key, Real, Traced};
 
 /// A place of type `Self` can be assigned a `V`.
@@ -20,6 +20,7 @@ pub trait Assign<V> {
     fn assigned(value: V) -> Self;
 }
 
+#[diagnostic::do_not_recommend]
 impl<T> Assign<T> for T {
     fn assigned(value: T) -> T {
         value
@@ -44,11 +45,6 @@ assignments! {
     [] Int => Real;
     [] Bool => Real;
     [] Bool => Int;
-}
-
-#[track_caller]
-pub fn assign<T: Assign<V>, V>(value: V) -> T {
-    T::assigned(value)
 }
 
 /// What a `let mut` variable, or the value of a traced `if`, becomes.
@@ -149,6 +145,7 @@ joins! {
 
 macro_rules! convert_tuple {
     ($($A:ident $B:ident $field:tt,)*) => {
+        #[diagnostic::do_not_recommend]
         impl<$($A: Promote),*> Promote for ($($A,)*) {
             type Traced = ($($A::Traced,)*);
 
@@ -178,7 +175,9 @@ tuples!(convert_tuple);
     message = "a traced value cannot be cast to `{Self}`",
     note = "cast it to `f64`, or to an integer type of at most 64 bits"
 )]
-pub trait Target: Operand {
+pub trait Target {
+    type Kind: Kind;
+
     /// The least and the greatest value of an integer type, as far as an [`Int`] holds them.
     const BOUNDS: Option<(i64, i64)>;
 }
@@ -187,6 +186,8 @@ macro_rules! targets {
     ($($Target:ty => $bounds:expr),*) => {$(
         #[diagnostic::do_not_recommend]
         impl Target for $Target {
+            type Kind = <$Target as Operand>::Kind;
+
             const BOUNDS: Option<(i64, i64)> = $bounds;
         }
     )*};

@@ -107,9 +107,9 @@ impl Drop for Iteration {
     }
 }
 
-/// Each reason to keep an `if` or `while` as plain Rust has a function that accepts only a `bool`, and says why.
+/// Each reason to keep an `if` or `while` as plain Rust has a trait that only `bool` implements, and that says why.
 macro_rules! host_conditions {
-    ($($function:ident $Trait:ident $message:literal $note:literal;)*) => {$(
+    ($($Trait:ident $message:literal $note:literal;)*) => {$(
         #[diagnostic::on_unimplemented(
             message = $message,
             label = "this is a `{Self}`, and must be a host `bool`",
@@ -120,29 +120,26 @@ macro_rules! host_conditions {
             fn holds(self) -> bool;
         }
 
+        #[diagnostic::do_not_recommend]
         impl $Trait for bool {
             fn holds(self) -> bool {
                 self
             }
         }
-
-        pub fn $function(condition: impl $Trait) -> bool {
-            condition.holds()
-        }
     )*};
 }
 
 host_conditions! {
-    exits MayExit "`break`, `continue`, `return` and `?` cannot depend on a traced condition"
+    MayExit "`break`, `continue`, `return` and `?` cannot depend on a traced condition"
         "put the rest of the work in an `else`, or set a `let mut done = false` that a `while` tests";
-    grows MayGrow "a host collection cannot grow under a traced condition"
+    MayGrow "a host collection cannot grow under a traced condition"
         "make an array with `let mut x = Real::zeros(n)` and assign `x[i] = ..`";
-    initialises MayInitialise "a variable cannot get its first value under a traced condition"
+    MayInitialise "a variable cannot get its first value under a traced condition"
         "give it a value where it is declared, or write `let x = if ..`";
-    panics MayPanic "a panic cannot depend on a traced condition, because both arms run while tracing"
+    MayPanic "a panic cannot depend on a traced condition, because both arms run while tracing"
         "to rule a case out, add `factor!(\"name\", f64::NEG_INFINITY)` in its arm";
-    borrows MayBorrow "a traced condition cannot choose a reference, a string, a box or a closure"
+    MayBorrow "a traced condition cannot choose a reference, a string, a box or a closure"
         "let each arm give a number, a traced array, or a tuple or struct of them";
-    matches MayMatch "a condition with `let` runs on the host, so no part of it can be traced"
+    MayMatch "a condition with `let` runs on the host, so no part of it can be traced"
         "test the traced part in an `if` of its own, inside this one";
 }

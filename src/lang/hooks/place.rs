@@ -4,17 +4,13 @@
 
 use std::ops::{AddAssign, IndexMut, SubAssign};
 
-use super::convert::{assign, Assign};
+use super::convert::Assign;
 use crate::ir::{trace, Combine, Node};
 use crate::lang::index::{self, Indices, Subscript};
 use crate::lang::values::{Kind, Leaf};
 use crate::lang::{arrays, at_caller, Bool, Int, Real};
 use crate::{Error, ErrorKind};
 
-#[diagnostic::on_unimplemented(
-    message = "an element of `{Self}` cannot be assigned at an index of type `{I}`",
-    note = "to assign at a traced index, make the array with `let mut x = Real::zeros(shape)` or `Real::from(data)`"
-)]
 pub trait At<I> {
     type Slot<'a>
     where
@@ -27,7 +23,6 @@ pub trait At<I> {
         I: 'a;
 }
 
-#[diagnostic::do_not_recommend]
 impl<A: IndexMut<I> + ?Sized, I> At<I> for A {
     type Slot<'a>
         = &'a mut A::Output
@@ -43,10 +38,9 @@ impl<A: IndexMut<I> + ?Sized, I> At<I> for A {
     }
 }
 
-/// A part of a traced array, picked by indices that have been checked.
+/// A part of a traced array.
 pub struct Element<'a, K> {
     store: Store<'a, K>,
-    array: Node,
     indices: Vec<Node>,
 }
 
@@ -55,14 +49,10 @@ enum Store<'a, K> {
     Rows(&'a mut [K]),
 }
 
-impl<'a, K: Kind> Element<'a, K> {
+impl<'a, K> Element<'a, K> {
     #[track_caller]
     fn new(store: Store<'a, K>, subscript: impl Subscript) -> Element<'a, K> {
-        let array = at_caller(|| match &store {
-            Store::Whole(array) => array.leaf().0,
-            Store::Rows(rows) => arrays::stack(&rows.iter().map(|row| row.leaf().0).collect::<Vec<_>>()),
-        });
-        Element { store, array, indices: vec![] }.__genjit_at(subscript)
+        Element { store, indices: vec![] }.__genjit_at(subscript)
     }
 
     #[track_caller]
@@ -72,18 +62,24 @@ impl<'a, K: Kind> Element<'a, K> {
                 let message = "`x[positions][j]` cannot be assigned; index once, as in `x[[positions, j]]`";
                 trace::fail(Error::new(ErrorKind::Unsupported, message));
             }
-            let more = index::nodes(&subscript);
-            index::check(self.array.shape().get(self.indices.len()..).unwrap_or_default(), &more);
-            self.indices.extend(more);
+            self.indices.extend(index::nodes(&subscript));
         });
         self
     }
+}
 
+impl<K: Kind> Element<'_, K> {
+    /// Checks the indices, and writes what `value` gives for the whole array and those indices.
     #[track_caller]
-    fn write(self, combine: Combine, value: K) {
+    fn write(self, combine: Combine, value: impl FnOnce(Node, &[Node]) -> Node) {
         let wrap = |node| K::from_leaf(Leaf(node));
         at_caller(|| {
-            let array = self.array.scatter(&self.indices, combine, value.leaf().0);
+            let array = match &self.store {
+                Store::Whole(array) => array.leaf().0,
+                Store::Rows(rows) => arrays::stack(&rows.iter().map(|row| row.leaf().0).collect::<Vec<_>>()),
+            };
+            index::check(&array.shape(), &self.indices);
+            let array = array.scatter(&self.indices, combine, value(array, &self.indices));
             match self.store {
                 Store::Whole(whole) => *whole = wrap(array),
                 Store::Rows(rows) => {
@@ -110,9 +106,8 @@ traced_arrays!(Real Int Bool);
 
 macro_rules! arrays_of_traced {
     ($([$($generics:tt)*] $Array:ty, $Subscript:ty;)*) => {$(
-        #[diagnostic::do_not_recommend]
-        impl<K: Kind, $($generics)*> At<$Subscript> for $Array {
-            type Slot<'a> = Element<'a, K>;
+        impl<K, $($generics)*> At<$Subscript> for $Array {
+            type Slot<'a> = Element<'a, K> where K: 'a;
 
             fn __genjit_at<'a>(&'a mut self, subscript: $Subscript) -> Element<'a, K>
             where
@@ -163,21 +158,23 @@ impl<K: Kind> Slot for Element<'_, K> {
     type Value = K;
 
     fn modify(self, change: impl FnOnce(&mut K)) {
-        let mut value = at_caller(|| K::from_leaf(Leaf(self.array.gather(&self.indices))));
-        change(&mut value);
-        self.write(Combine::Set, value);
+        self.write(Combine::Set, |array, indices| {
+            let mut value = K::from_leaf(Leaf(array.gather(indices)));
+            change(&mut value);
+            value.leaf().0
+        });
     }
 }
 
 impl<T: Assign<V>, V> Set<V> for &mut T {
     fn set(self, value: V) {
-        *self = assign(value);
+        *self = Assign::assigned(value);
     }
 }
 
 impl<K: Kind + Assign<V>, V> Set<V> for Element<'_, K> {
     fn set(self, value: V) {
-        self.write(Combine::Set, assign(value));
+        self.write(Combine::Set, |_, _| K::assigned(value).leaf().0);
     }
 }
 
@@ -196,6 +193,6 @@ impl<T: SubAssign<V>, V> Accumulate<V, true> for &mut T {
 impl<K: Kind + AddAssign<V>, V: Into<K>, const SUBTRACT: bool> Accumulate<V, SUBTRACT> for Element<'_, K> {
     fn accumulate(self, value: V) {
         let value = value.into().leaf().0;
-        self.write(Combine::Add, K::from_leaf(Leaf(if SUBTRACT { -value } else { value })));
+        self.write(Combine::Add, |_, _| if SUBTRACT { -value } else { value });
     }
 }

@@ -25,6 +25,7 @@ fn indexing() {
 
 #[traced]
 #[test]
+#[allow(clippy::needless_late_init)]
 fn branches() {
     let (flag, text) = ("x".len() == 1, String::from("moved"));
     let mut items = vec![3, 1, 2];

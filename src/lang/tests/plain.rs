@@ -98,6 +98,8 @@ side_by_side! {
     empty_loops(x) {
         let (mut s, nothing) = (x, &DATA[..0]);
         for i in 0..nothing.len() { s += nothing[i]; }
+        let no_rows: &[Vec<f64>] = &[];
+        for i in 0..no_rows.len() { s += no_rows[i][1]; }
         for i in (5..2).rev() { s += DATA[i]; }
         s
     }
