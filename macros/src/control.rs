@@ -28,7 +28,8 @@ impl Hazard {
         let unroll = "or run the loop on the host with `for i in unroll(a..b)`";
         match self {
             Hazard::Exits("continue") => format!(
-                "`continue` cannot be traced, and a `for` over a range is; put the rest of the body in an `if`, {unroll}"
+                "`continue` cannot be traced, and a `for` over a range is; put the rest of the body in an `if`, \
+                 {unroll}"
             ),
             Hazard::Exits(exit) => {
                 format!("`{exit}` cannot leave a `for` over a range, which is traced; write a `while`, {unroll}")
@@ -100,7 +101,9 @@ fn loop_entry(label: &Option<Label>) -> Option<Entry> {
 fn enter_iterations(span: Span, body: &mut Block, may_stop: bool) {
     let enter = match may_stop {
         true => {
-            generated!(span => let ::core::option::Option::Some(_iteration) = host_loop.next_iteration() else { break };)
+            generated!(span =>
+                let ::core::option::Option::Some(_iteration) = host_loop.next_iteration() else { break };
+            )
         }
         false => generated!(span => let _iteration = host_loop.next_iteration();),
     };

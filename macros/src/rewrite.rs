@@ -1,4 +1,4 @@
-//! The walk over a function's body. It rewrites each expression after those inside it, when the scope knows what they do.
+//! The walk over a function's body. Each expression is rewritten after those inside it, whose effects are then known.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};

@@ -100,8 +100,8 @@ impl Scope {
         }
     }
 
-    /// A variable that was given a value by the statements since `mark` has one from here on, if it belongs to the block
-    /// that began at `block`. One of an outer block may still lack it in another arm.
+    /// A variable that was given a value by the statements since `mark` has one from here on, if it belongs to the
+    /// block that began at `block`. One of an outer block may still lack it in another arm.
     pub fn settle(&mut self, block: Mark, mark: Mark) {
         for (position, action) in &self.actions[mark.actions..] {
             if let (Action::Hazard(Hazard::Initialises, _), Entry::Variable(_, variable)) =

@@ -95,7 +95,7 @@ pub fn is_inferred(expr: &Expr) -> bool {
             "into" | "try_into" | "collect" | "parse" => true,
             "unwrap" | "expect" => is_inferred(&call.receiver),
             "sum" | "product" => {
-                matches!(&*call.receiver, Expr::MethodCall(source) if ITERATORS.iter().any(|name| source.method == name))
+                matches!(&*call.receiver, Expr::MethodCall(from) if ITERATORS.iter().any(|name| from.method == name))
             }
             _ => false,
         },

@@ -120,7 +120,7 @@ macro_rules! integers {
                     match i64::try_from(item) {
                         Ok(item) => elements.push(item),
                         Err(_) => {
-                            let message = format!("{item} does not fit a traced integer, which is signed and 64 bits wide");
+                            let message = format!("{item} does not fit an `Int`, which is an `i64`");
                             return elements.fail(ErrorKind::Data, message);
                         }
                     }

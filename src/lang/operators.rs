@@ -119,7 +119,8 @@ macro_rules! assignments {
 assignments!(Real: AddAssign add_assign Add, SubAssign sub_assign Sub, MulAssign mul_assign Mul);
 assignments!(Real: DivAssign div_assign Div, RemAssign rem_assign Rem);
 assignments!(Int: AddAssign add_assign Add, SubAssign sub_assign Sub, MulAssign mul_assign Mul);
-assignments!(Int: DivAssign div_assign Div, RemAssign rem_assign Rem, ShlAssign shl_assign Shl, ShrAssign shr_assign Shr);
+assignments!(Int: DivAssign div_assign Div, RemAssign rem_assign Rem);
+assignments!(Int: ShlAssign shl_assign Shl, ShrAssign shr_assign Shr);
 assignments!(Int: BitAndAssign bitand_assign And, BitOrAssign bitor_assign Or, BitXorAssign bitxor_assign Xor);
 assignments!(Bool: BitAndAssign bitand_assign And, BitOrAssign bitor_assign Or, BitXorAssign bitxor_assign Xor);
 

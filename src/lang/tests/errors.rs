@@ -53,8 +53,7 @@ fn operands() {
     fails(0.0, |_| Int::from(1) << 64, Parameter, "a shift by 64"); // here
     fails(2.0, |x| x.clamp(x, 1.0), Parameter, "2.0 and 1.0"); // here
     fails(0.0, |_| Real::zeros(2).log_add_exp([1.0; 3]), Shape, "[2] and [3]"); // here
-    fails(0.0, |x| x.cumsum().row(0).t().cumsum().mean(), Shape, "`cumsum` needs an array");
-    // here
+    fails(0.0, |x| x.cumsum().row(0).t().cumsum(), Shape, "needs an array"); // here
 }
 
 #[test]
