@@ -56,7 +56,7 @@ fn leaked<K: Kind>(node: Node) -> &'static K {
 
     let node = node.recyclable();
     let mut table = TABLE.lock().unwrap_or_else(PoisonError::into_inner);
-    K::pick(*table.entry(node).or_insert_with(|| Box::leak(Box::new((Real(node), Int(node), Bool(node))))))
+    K::pick(table.entry(node).or_insert_with(|| Box::leak(Box::new((Real(node), Int(node), Bool(node))))))
 }
 
 /// What picks elements of a traced array: an integer, an array `[i, j]` with one for each leading axis, or a slice or
