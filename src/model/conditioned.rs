@@ -162,7 +162,8 @@ impl Operation for LogDensity {
             _ => match check.severity {
                 Severity::Fatal => false,
                 Severity::Rejects => self.latents.has(check.condition),
-                Severity::Explains => return Treatment::Drop,
+                Severity::Explains if self.latents.has(check.condition) => return Treatment::Drop,
+                Severity::Explains => false,
             },
         };
         if varies {
