@@ -87,6 +87,8 @@ impl Moments {
 }
 
 /// Doubles or halves `step_size` until the acceptance of a single step crosses 0.8. Also gives the steps that it took.
+///
+/// Stan calls a posterior improper once the step passes 10⁷. Going on for longer lets a proper one have any scale.
 #[traced]
 pub(super) fn search_step_size(hamiltonian: &Hamiltonian, from: Place, mut step_size: Real, key: Key) -> (Real, Int) {
     let mut tries = 0;

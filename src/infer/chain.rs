@@ -93,7 +93,9 @@ impl Sampler<'_> {
         windows::boundaries(self.warmup).into_iter().skip(1).fold(false.into(), |found, end| found | iteration.eq(end))
     }
 
-    /// Adapts to what earlier iterations showed, then makes a transition, so the state holds the step size that it used.
+    /// Takes up a new metric if one is due, makes a transition, and learns from it. Only warm-up changes the step size
+    /// after the transition, so a row shows the one that was used.
+    ///
     /// `state.position` is left as it is: within a chunk, `place` stands for it.
     #[traced]
     fn iterate(&self, mut state: State, place: Place, checkpoints: Checkpoints) -> (State, Transition, Checkpoints) {
@@ -109,20 +111,22 @@ impl Sampler<'_> {
             if has_new_metric | (iteration == 0) {
                 let (step_size, leapfrogs) =
                     search_step_size(&hamiltonian, place, state.dual_average.settled(), key.child(0));
+                state.step_size = step_size;
                 state.dual_average = DualAverage::starting_at(step_size);
                 state.leapfrogs += leapfrogs;
-            }
-            if iteration <= self.warmup {
-                state.step_size =
-                    (iteration == self.warmup).select(state.dual_average.settled(), state.dual_average.current());
             }
         }
 
         let trajectory = Trajectory { hamiltonian, max_depth: self.nuts.max_depth, step_size: state.step_size };
         let (transition, checkpoints) = trajectory.transition(place, checkpoints, key.child(1));
 
-        if iteration < self.warmup {
-            state.dual_average = state.dual_average.update(self.nuts.target_accept - transition.tally.acceptance());
+        if adapts_step {
+            if iteration < self.warmup {
+                let shortfall = self.nuts.target_accept - transition.tally.acceptance();
+                state.dual_average = state.dual_average.update(shortfall);
+                state.step_size =
+                    (iteration + 1 == self.warmup).select(state.dual_average.settled(), state.dual_average.current());
+            }
         }
         if let [first, .., last] = windows::boundaries(self.warmup)[..] {
             if (first <= iteration) & (iteration < last) {

@@ -13,7 +13,7 @@ use crate::ir::random::child_key;
 use crate::ir::{Shared, Tensor};
 use crate::model::Target;
 use crate::optimize::{log_density_with_gradient, optimize};
-use crate::posterior::{Chain, Run, Variable};
+use crate::posterior::{Chain, Run, Variable, STATISTICS};
 use crate::{Error, ErrorKind, Fit, Result};
 
 /// A chunk has at most this many iterations, and at most about this many numbers in its rows.
@@ -25,6 +25,7 @@ const CHUNK_TIME: Duration = Duration::from_millis(50);
 const MAX_STORED: usize = 1 << 32;
 
 struct Driver<'a> {
+    target: &'a Target,
     settings: &'a Settings,
     seed: u64,
     sampler: Sampler<'a>,
@@ -61,8 +62,17 @@ pub(super) fn sample(target: &Target, settings: &Settings, began: Instant) -> Re
 
     let seed = settings.seed.unwrap_or_else(|| rand::random::<u32>().into());
     let (starts, progress) = (Starts::new(target), Progress::new(settings.progress));
-    let driver =
-        Driver { settings, seed, sampler, compiled, chunk_limit, starts, progress, first_failed: usize::MAX.into() };
+    let driver = Driver {
+        target,
+        settings,
+        seed,
+        sampler,
+        compiled,
+        chunk_limit,
+        starts,
+        progress,
+        first_failed: usize::MAX.into(),
+    };
     let run = Run {
         model: target.name.clone(),
         seed,
@@ -148,6 +158,7 @@ impl Driver<'_> {
         let warmup_time = phase("warm-up", warmup, &mut |_| ())?;
         let total_time =
             phase("sampling", draws, &mut |words| rows.extend(words.iter().map(|&word| f64::from_bits(word))))?;
+        rows.chunks_exact(row_len).try_for_each(|row| self.target.check_draw(&row[STATISTICS.len()..]))?;
         Ok(Chain {
             rows,
             step_size: chain.state[STEP_SIZE].get(0).to_f64(),

@@ -48,7 +48,7 @@ impl Nuts {
         Nuts { max_depth, ..self }
     }
 
-    /// Uses this step size throughout, instead of adapting one.
+    /// Uses this step size throughout, instead of adapting one. Warm-up still adapts the metric, which scales it.
     pub fn step_size(self, step_size: f64) -> Nuts {
         Nuts { step_size: Some(step_size), ..self }
     }

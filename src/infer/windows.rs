@@ -2,6 +2,9 @@
 //!
 //! The chain first finds the typical set. Then each of a series of doubling windows ends with a new metric. Last, the
 //! step size settles for the final metric.
+//!
+//! Stan never stretches the first window, so a warm-up of 151 to 199 iterations gives it a second of as little as one
+//! draw. Here the first takes those draws.
 
 /// The iterations before the windows, in the first window, and after the windows.
 const USUAL: (usize, usize, usize) = (75, 25, 50);
@@ -34,8 +37,18 @@ mod tests {
     #[test]
     fn windows_are_those_of_stans_manual() {
         assert_eq!(boundaries(1000), [75, 100, 150, 250, 450, 950]);
+        assert_eq!(boundaries(200), [75, 100, 150]);
         assert_eq!(boundaries(150), [75, 100]);
         assert_eq!(boundaries(100), [15, 90]);
         assert_eq!(boundaries(19), [0; 0]);
+    }
+
+    #[test]
+    fn every_window_has_enough_draws_and_ends_before_warmup_does() {
+        for warmup in 20..3000 {
+            let boundaries = boundaries(warmup);
+            assert!(boundaries.windows(2).all(|window| window[0] + 15 <= window[1]), "{boundaries:?}");
+            assert!(boundaries.len() >= 2 && boundaries[boundaries.len() - 1] < warmup, "{boundaries:?}");
+        }
     }
 }

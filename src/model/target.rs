@@ -4,9 +4,9 @@ use std::sync::OnceLock;
 
 use super::conditioned::Conditioned;
 use super::coordinates::Coordinates;
-use super::{Choices, Model, Program};
+use super::{Choices, Kind, Model, Program};
 use crate::ir::{interpret, Function, Location, Tensor};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// The functions are not optimised.
 pub(crate) struct Target {
@@ -65,6 +65,20 @@ impl Target {
             Ok(strict) => interpret(strict, vec![Tensor::of(&[position.len()], position.iter().copied())]).err(),
             Err(error) => Some(error.clone()),
         }
+    }
+
+    /// Refuses [`outputs`](Self::outputs) in which a latent has overflowed, which puts it outside its support.
+    pub(crate) fn check_draw(&self, mut outputs: &[f64]) -> Result<()> {
+        for site in self.conditioned.variables().map(|id| &self.conditioned.program.graph.sites[id]) {
+            let own;
+            (own, outputs) = outputs.split_at(site.ty.len());
+            if let Some(flat) = own.iter().position(|x| x.is_infinite()).filter(|_| site.kind == Kind::Choice) {
+                let advice = "give this site a tighter prior, or data that bounds it";
+                let message = format!("a draw is {}, so the posterior is improper or too wide; {advice}", own[flat]);
+                return Err(site.error_at(flat, ErrorKind::Unsupported, message));
+            }
+        }
+        Ok(())
     }
 
     /// The element behind a coordinate of the position, and the line of its site.
