@@ -1,0 +1,106 @@
+//! The iterative tree against the [`recursive`](super::recursive) one, from the same momentum and directions.
+
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+use rand_distr::StandardNormal;
+use rustc_hash::FxHashSet;
+
+use super::recursive::{End, Point, Reference};
+use super::{assert_close, call, compile, gaussian, is_close, vector, vector_type};
+use crate::backend::Compiled;
+use crate::infer::hamiltonian::{Hamiltonian, Metric};
+use crate::infer::nuts::{Checkpoints, Trajectory, Transition};
+use crate::ir::{Dtype, Tensor, Type};
+use crate::lang::Key;
+use crate::Real;
+
+const MAX_DEPTH: usize = 7;
+
+/// `(position, scale, step size, seed) -> (momentum, coins, draw, statistics)`. The coins decide the directions.
+fn transition(precisions: &[f64]) -> Compiled {
+    let (potential, len) = (gaussian(precisions), precisions.len());
+    compile(&[vector_type(len), vector_type(len), Type::scalar(Dtype::F64), Type::scalar(Dtype::I64)], |args| {
+        let hamiltonian = Hamiltonian { potential: &potential, metric: Metric { scale: Real(args[1]) } };
+        let trajectory = Trajectory { hamiltonian, max_depth: MAX_DEPTH, step_size: Real(args[2]) };
+        let key = Key::new(args[3], args[3]);
+        // Rows that earlier transitions left must not matter.
+        let (_, used) =
+            trajectory.transition(potential.at(Real(args[1])), Checkpoints::new(MAX_DEPTH, len), key.child(-1));
+        let (Transition { draw, depth, tally }, _) = trajectory.transition(potential.at(Real(args[0])), used, key);
+        let coins = Real::stack((1..=MAX_DEPTH).map(|doubling| key.child(doubling).child(0).uniform(&[])));
+        let statistics =
+            Real::from([depth.into(), tally.leapfrogs.into(), tally.diverged.into(), tally.acceptance(), draw.energy]);
+        vec![key.child(0).normal(&[len]).0, coins.0, draw.place.position.0, statistics.0]
+    })
+}
+
+/// The sum of independent deviations from their means, and its variance.
+#[derive(Clone, Copy, Default)]
+struct Deviation {
+    sum: f64,
+    variance: f64,
+}
+
+impl Deviation {
+    fn add(&mut self, values: &[f64], probabilities: &[f64], drawn: usize) {
+        let expect = |of: &dyn Fn(f64) -> f64| values.iter().zip(probabilities).map(|(&x, p)| of(x) * p).sum::<f64>();
+        let mean = expect(&|x| x);
+        self.sum += values[drawn] - mean;
+        self.variance += expect(&|x| (x - mean).powi(2));
+    }
+}
+
+#[test]
+fn trajectories_end_where_the_recursion_does_and_draw_with_its_probabilities() {
+    let mut rng = StdRng::seed_from_u64(1);
+    let (mut ends, mut deviations) = (FxHashSet::default(), [Deviation::default(); 3]);
+    for precisions in [&[1.0][..], &[1.0, 0.02], &[1.0, 0.3, 0.1, 0.004, 0.7], &[1.0; 12]] {
+        let compiled = transition(precisions);
+        for _ in 0..1500 {
+            let position: Vec<f64> =
+                precisions.iter().map(|p| rng.sample::<f64, _>(StandardNormal) / p.sqrt()).collect();
+            let scale: Vec<f64> = precisions.iter().map(|_| rng.random_range(0.7..1.4)).collect();
+            let (step_size, seed) = (rng.random_range(-3.0..0.8f64).exp(), rng.random::<i64>());
+            let args = [vector(&position), vector(&scale), Tensor::scalar(step_size), Tensor::scalar(seed)];
+            let [momentum, coins, draw, statistics] = call(&compiled, &args);
+
+            let inverse_metric: Vec<f64> = scale.iter().map(|scale| scale * scale).collect();
+            let reference = Reference { precisions, inverse_metric: &inverse_metric, step_size };
+            let momentum = momentum.iter().zip(&scale).map(|(whitened, scale)| whitened / scale).collect();
+            let directions = coins.iter().scan(true, |is_forwards, &coin| {
+                *is_forwards ^= coin < 0.5;
+                Some(*is_forwards)
+            });
+            let start = Point { position: position.clone(), momentum };
+            let outcome = reference.transition(start, &directions.collect::<Vec<_>>());
+
+            let leapfrogs = outcome.acceptances.len() as f64;
+            let counts = [outcome.depth as f64, leapfrogs, f64::from(outcome.end == End::Divergence)];
+            assert_eq!(statistics[..3], counts, "{:?} with step size {step_size} on {precisions:?}", outcome.end);
+            let (points, probabilities): (Vec<Point>, Vec<f64>) = outcome.candidates.into_iter().unzip();
+            let index_of = |wanted| points.iter().position(|point| is_close(&point.position, wanted));
+            let (first, drawn) = (index_of(&position).unwrap(), index_of(&draw).expect("the draw is a candidate"));
+            let energies: Vec<f64> = points.iter().map(|point| reference.energy(point)).collect();
+            assert_close(&statistics[3..], &[outcome.acceptances.iter().sum::<f64>() / leapfrogs, energies[drawn]]);
+            assert!(probabilities[drawn] > 0.0);
+
+            let times: Vec<f64> = (0..points.len()).map(|k| (k as f64 - first as f64) / points.len() as f64).collect();
+            let distances = times.iter().map(|time| time.abs()).collect();
+            for (deviation, values) in deviations.iter_mut().zip([times, distances, energies]) {
+                deviation.add(&values, &probabilities, drawn);
+            }
+            ends.insert(outcome.end);
+        }
+    }
+    let errors = deviations.map(|deviation| deviation.sum / deviation.variance.sqrt());
+    assert!(errors.iter().all(|error| error.abs() < 4.0), "{errors:?}");
+
+    // Each of the three checks has been the only one to stop a trajectory, in each place where it is made.
+    assert!(ends.contains(&End::Depth) && ends.contains(&End::Divergence));
+    for checks in [[true, false, false], [false, true, false], [false, false, true]] {
+        for (is_in_subtree, is_forwards) in [(false, false), (false, true), (true, false), (true, true)] {
+            let end = End::Turn { checks, is_in_subtree, is_forwards };
+            assert!(ends.contains(&end), "no trajectory ended with {end:?}");
+        }
+    }
+}
