@@ -2,21 +2,8 @@
 
 use genjit::prelude::*;
 use ndarray::array;
-use rand::rngs::StdRng;
-use rand::SeedableRng;
 
-fn rng() -> StdRng {
-    StdRng::seed_from_u64(1)
-}
-
-fn ln_normal(x: f64, mean: f64, sd: f64) -> f64 {
-    -0.5 * ((x - mean) / sd).powi(2) - sd.ln() - 0.5 * std::f64::consts::TAU.ln()
-}
-
-#[track_caller]
-fn assert_close(found: f64, expected: f64) {
-    assert!((found - expected).abs() <= 1e-10 * expected.abs().max(1.0), "found {found}, expected {expected}");
-}
+use crate::common::{assert_close, ln_normal, rng};
 
 fn vector(trace: &Trace, address: &str) -> Vec<f64> {
     trace.get(address).unwrap().into_iter().collect()
@@ -65,7 +52,10 @@ fn a_flat_model() {
 #[test]
 fn the_address_graph_prints() {
     let text = format!("{:?}", schools(&[1.0, 2.0]).compile().unwrap());
-    assert!(text.contains(r#"tau: f64 ~ HalfCauchy (positive), parents [] (at tests/generative.rs:"#), "{text}");
+    assert!(
+        text.contains(r#"tau: f64 ~ HalfCauchy (positive), parents [] (at tests/inference/generative.rs:"#),
+        "{text}"
+    );
     assert!(text.contains(r#"y: f64[2] ~ Normal (real), parents ["mu", "tau", "z"]"#), "{text}");
 }
 

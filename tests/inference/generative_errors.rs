@@ -1,26 +1,10 @@
 //! Bad models and bad choices: each error names the address, the value and the line.
 
 use genjit::prelude::*;
-use genjit::{Error, ErrorKind};
+use genjit::ErrorKind;
 use ndarray::array;
-use rand::rngs::StdRng;
-use rand::SeedableRng;
 
-fn rng() -> StdRng {
-    StdRng::seed_from_u64(1)
-}
-
-/// The first line of this file that holds `code`.
-fn line_of(code: &str) -> u32 {
-    include_str!("generative_errors.rs").lines().position(|line| line.contains(code)).unwrap() as u32 + 1
-}
-
-#[track_caller]
-fn assert_error(error: Error, kind: ErrorKind, address: &str, code: &str, says: &[&str]) {
-    assert_eq!((error.kind(), error.address()), (kind, Some(address)), "{error}");
-    assert_eq!(error.location().map(|at| (at.file(), at.line())), Some((file!(), line_of(code))), "{error}");
-    says.iter().for_each(|text| assert!(error.to_string().contains(text), "{error}"));
-}
+use crate::common::{assert_error, line_of, rng};
 
 fn simulated<R>(model: Model<impl Fn() -> R>) -> genjit::Result<Trace> {
     model.compile()?.simulate(&mut rng())

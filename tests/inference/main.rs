@@ -1,0 +1,12 @@
+//! The library as a user sees it, in one binary, since each takes long to link.
+
+mod bad_input;
+mod common;
+mod divergences;
+mod generative;
+mod generative_errors;
+mod loops;
+mod output;
+mod settings;
+mod starts;
+mod supports;

@@ -1,0 +1,132 @@
+//! Memory follows what the user keeps. This is a binary of its own because it replaces the allocator.
+//!
+//! Allocations are counted for the measuring thread only, so the fits here run on one thread.
+
+use std::sync::{Mutex, PoisonError};
+
+use allocation_counter::measure;
+use genjit::prelude::*;
+
+/// Executable mappings belong to the whole process, so the tests take turns.
+fn alone<T>(test: impl FnOnce() -> T) -> T {
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    test()
+}
+
+/// Has a gather, a matrix product, wide kernels, a recurrence, a branch and a `while`.
+#[gen]
+fn varied(x: ndarray::ArrayView2<f64>, group: &[i64]) {
+    let beta = sample!("beta", Normal::new(0.0, 1.0).iid(x.ncols()));
+    let shares = sample!("shares", Dirichlet::new([2.0; 3]));
+    sample!("flag", Bernoulli::logit(Real::from(x).dot(beta) + shares[group]));
+    let mut level = 2.0 + beta[0].exp();
+    while level > 1.0 {
+        level *= 0.5;
+    }
+    for _ in 0..group.len() {
+        let y = sample!("y", Normal::new(level, 1.0));
+        level = if y > level { level.tanh() } else { shares[1] * level + y };
+    }
+}
+
+#[test]
+fn a_gradient_allocates_nothing() {
+    alone(|| {
+        let x = ndarray::Array2::from_shape_fn((700, 5), |(i, j)| ((i * (j + 1)) as f64).sin());
+        let group: Vec<i64> = (0..700).map(|i| i % 3).collect();
+        let given = choices! { "flag": x.column(0).mapv(|x| x > 0.0), "y": x.column(1) };
+        let mut density = varied(x.view(), &group).log_density(&given).unwrap();
+        let mut gradient = [0.0; 7];
+        let counted = measure(|| {
+            for x in [-1.0, 0.25, 3.0] {
+                assert!(density.evaluate(&[x; 7], &mut gradient).unwrap().is_finite());
+                assert!(gradient.iter().all(|&slope| slope.is_finite() && slope != 0.0));
+            }
+        });
+        assert_eq!(counted.count_total, 0);
+        assert_eq!(measure(|| drop(std::hint::black_box(gradient.to_vec()))).count_total, 1);
+    });
+}
+
+#[gen]
+fn measured(scales: &[f64]) {
+    let mu = sample!("mu", Normal::new(0.0, 1.0));
+    sample!("y", Normal::new(mu, scales));
+}
+
+fn fit(y: f64, sampler: Nuts, warmup: usize, draws: usize) -> Fit {
+    let scales = [1.0, 2.0 + y.abs()];
+    let model = measured(&scales);
+    let infer = Infer::new(&model).given(choices! { "y": [y, 0.5] }).chains(2).threads(1).progress(false);
+    infer.sampler(sampler).warmup(warmup).draws(draws).seed(1).run().unwrap()
+}
+
+#[test]
+fn a_fit_allocates_nothing_for_a_leapfrog() {
+    const DRAWS: usize = 50;
+    let [short, long] = alone(|| {
+        [0.7, 1e-5].map(|step| {
+            let mut leapfrogs = 0;
+            let counted = measure(|| leapfrogs = fit(1.0, Nuts::new().step_size(step), 0, DRAWS).leapfrogs());
+            (leapfrogs, counted.count_total)
+        })
+    });
+    assert!(long.0 > short.0 + 90_000, "{short:?}, {long:?}");
+    // A chunk allocates once, and a slow chain may be cut into a chunk for each draw.
+    assert!(long.1 <= short.1 + 2 * DRAWS as u64, "{short:?}, {long:?}");
+}
+
+#[test]
+fn warmup_takes_no_more_memory_for_being_long() {
+    let [short, long] =
+        alone(|| [1000, 50_000].map(|warmup| measure(|| drop(fit(1.0, Nuts::new(), warmup, 10))).bytes_max));
+    // Its rows would take 6 MB. Each further window adds a few instructions to compile.
+    assert!(long < short + 500_000, "{short}, {long}");
+}
+
+/// The bytes of machine code that no file backs.
+#[cfg(target_os = "linux")]
+fn generated_code() -> u64 {
+    let size = |line: &str| {
+        let [range, permissions, _, _, _] = line.split_whitespace().collect::<Vec<_>>()[..] else { return None };
+        let (start, end) = range.split_once('-').unwrap();
+        let address = |text| u64::from_str_radix(text, 16).unwrap();
+        permissions.contains('x').then(|| address(end) - address(start))
+    };
+    std::fs::read_to_string("/proc/self/maps").unwrap().lines().filter_map(size).sum()
+}
+
+/// Each round has new data, and compiles a sampler, a density and a simulation.
+fn assert_level(rounds: u32) {
+    let round = |number: u32| {
+        let y = f64::from(number) / f64::from(rounds);
+        assert_eq!(fit(y, Nuts::new(), 20, 5).draws_per_chain(), 5);
+        let density = measured(&[1.0 + y]).log_density(&choices! { "y": [y] }).unwrap();
+        measured(&[1.0 + y]).compile().unwrap().simulate(&mut rand::rng()).unwrap();
+        infer!(measured(&[-1.0 - y]), threads = 1).unwrap_err();
+        density
+    };
+    // The first fills what is set up once for a thread or a process.
+    drop(round(0));
+    #[cfg(target_os = "linux")]
+    let before = generated_code();
+    assert_eq!(measure(|| (1..rounds).for_each(|number| drop(round(number)))).bytes_current, 0);
+    #[cfg(target_os = "linux")]
+    {
+        assert_eq!(generated_code(), before);
+        let _kept = round(0);
+        assert!(generated_code() > before, "the measure does not see compiled code");
+    }
+}
+
+#[test]
+fn dropped_fits_leave_no_memory_and_no_code() {
+    alone(|| assert_level(12));
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn ten_thousand_dropped_fits_leave_no_memory_and_no_code() {
+    alone(|| assert_level(10_000));
+}
