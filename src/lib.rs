@@ -49,3 +49,15 @@ struct LanguageManual;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/models.md")]
 struct ModelsManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/distributions.md")]
+struct DistributionsManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/sampling.md")]
+struct SamplingManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/results.md")]
+struct ResultsManual;
