@@ -75,7 +75,7 @@ fn a_bound_that_passes_an_observation() {
 #[gen]
 fn cliff(beyond: f64) {
     let x = sample!("x", Normal::new(0.0, 1.0));
-    factor!("wall", if x > 0.0 { 0.0 } else { x - x + beyond });
+    factor!("wall", if x > 0.0 { 0.0 } else { beyond });
 }
 
 #[test]
