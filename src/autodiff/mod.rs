@@ -16,8 +16,8 @@ use crate::ir::{trace, Dtype, Function, Options, Type};
 use crate::{Error, ErrorKind, Result};
 
 /// The function that gives the results of `function`, then the gradient of the first one, a scalar, with respect to each
-/// `f64` parameter. Its tapes have their proper size only once dead code is dropped.
-pub(crate) fn value_and_gradient(function: &Function) -> Result<Function> {
+/// `f64` parameter. It is traced with `options`.
+pub(crate) fn value_and_gradient(function: &Function, options: Options) -> Result<Function> {
     if function.body.results.first().map(|&result| function.ty(result)) != Some(&Type::scalar(Dtype::F64)) {
         return Err(Error::new(
             ErrorKind::Shape,
@@ -25,7 +25,6 @@ pub(crate) fn value_and_gradient(function: &Function) -> Result<Function> {
         ));
     }
     let taped = tape::expose(function)?;
-    let options = Options { share_and_hoist: true, ..Options::default() };
     let params = taped.types(&taped.body.params);
     let gradient = trace::function(&function.name, &params, options, |args| reverse::sweep(&taped, args))?;
     crate::ir::drop_dead_code(&gradient)

@@ -19,32 +19,30 @@ impl Reverse<'_> {
         let zeros = |shape: &[usize]| Node::zeros(&Type::new(Dtype::F64, shape));
         let term = match &inst.op {
             Op::Unary(op) => unary(*op, args[0], y, dy),
-            Op::Binary(Binary::Mul) if inst.args[0] == inst.args[1] => {
-                (k == 0).then(|| dy.map(|dy| dy * 2.0).times(args[0]))
-            }
+            Op::Binary(Binary::Mul) if inst.args[0] == inst.args[1] => (k == 0).then(|| dy.times(2.0).times(args[0])),
             Op::Binary(op) => Some(binary(*op, k == 0, args[0], args[1], y, dy)),
             Op::Select => Some(only_where(args[0], k == 1, dy)),
+            // A slope of exactly 0 says that the operand has no effect.
+            Op::WithSlopes => (k % 2 == 1).then(|| dy.times(args[k + 1]).mask(|term| term)),
             Op::Reshape(_) => Some(dy.map(|dy| dy.reshape(shape))),
             Op::Broadcast(to) => {
                 let repeated: Vec<usize> = (0..to.len()).filter(|&axis| shape.get(axis) != Some(&to[axis])).collect();
-                let sum = dy.map(|dy| dy.reduce(Binary::Add, &repeated).reshape(shape));
-                Some(Adjoint { masked: sum.masked || to.contains(&0), ..sum })
+                let sum = |dy: Node| dy.reduce(Binary::Add, &repeated).reshape(shape);
+                Some(if to.contains(&0) { dy.mask(sum) } else { dy.map(sum) })
             }
             Op::Transpose(axes) => {
                 let mut inverse = axes.clone();
                 axes.iter().enumerate().for_each(|(to, &from)| inverse[from] = to);
                 Some(dy.map(|dy| dy.transpose(&inverse)))
             }
-            Op::Slice(window) => return self.adjoints.add_to_slice(target, *window, dy.node),
-            Op::Gather => return self.adjoints.add_at(target, &args[1..], dy.node),
+            Op::Slice(window) => return self.adjoints.add_to_slice(target, *window, dy.value()),
+            Op::Gather => return self.adjoints.add_at(target, &args[1..], dy),
             Op::UpdateSlice(_, Combine::Add) | Op::Scatter(Combine::Add) if k == 0 => Some(dy),
             Op::UpdateSlice(window, _) if k == 1 => Some(dy.map(|dy| dy.slice(*window))),
             Op::UpdateSlice(window, _) => {
-                Some(Adjoint::masked(dy.node.update_slice(*window, Combine::Set, zeros(&args[1].shape()))))
+                Some(dy.mask(|dy| dy.update_slice(*window, Combine::Set, zeros(&args[1].shape()))))
             }
-            Op::Scatter(Combine::Set) if k == 0 => {
-                Some(Adjoint::masked(dy.node.scatter(&args[2..], Combine::Set, 0.0.into())))
-            }
+            Op::Scatter(Combine::Set) if k == 0 => Some(dy.mask(|dy| dy.scatter(&args[2..], Combine::Set, 0.0.into()))),
             Op::Scatter(Combine::Set) if args[2].len() > 1 => {
                 Some(only_where(last_writers(args[0], &args[2..]), true, dy.map(|dy| dy.gather(&args[2..]))))
             }
@@ -83,17 +81,17 @@ impl Reverse<'_> {
 
 /// `dy` where `condition` equals `side`, and exactly 0 elsewhere.
 fn only_where(condition: Node, side: bool, dy: Adjoint) -> Adjoint {
-    Adjoint::masked(if side { condition.select(dy.node, 0.0) } else { condition.select(0.0, dy.node) })
+    dy.mask(|dy| if side { condition.select(dy, 0.0) } else { condition.select(0.0, dy) })
 }
 
 fn unary(op: Unary, x: Node, y: Node, dy: Adjoint) -> Option<Adjoint> {
     Some(match op {
-        Unary::Neg => dy.map(|dy| -dy),
+        Unary::Neg => dy.times(-1.0),
         Unary::Abs => {
             let nonzero = only_where(x.compare(Compare::Ne, 0.0), true, dy);
             nonzero.map(|dy| x.compare(Compare::Lt, 0.0).select(-dy, dy))
         }
-        Unary::Sqrt => dy.map(|dy| dy * 0.5).times(y.recip()),
+        Unary::Sqrt => dy.times(0.5).times(y.recip()),
         Unary::Exp => dy.times(y),
         Unary::ExpM1 => dy.times(x.unary(Unary::Exp)),
         Unary::Ln => dy.times(x.recip()),
@@ -121,14 +119,14 @@ fn binary(op: Binary, first: bool, a: Node, b: Node, y: Node, dy: Adjoint) -> Ad
     match op {
         Binary::Add => dy,
         Binary::Sub | Binary::Rem if first => dy,
-        Binary::Sub => dy.map(|dy| -dy),
+        Binary::Sub => dy.times(-1.0),
         Binary::Rem => dy.times(-((a - y) / b)),
         Binary::Mul | Binary::Weigh if first => dy.times(b),
         Binary::Mul => dy.times(a),
-        Binary::Weigh => Adjoint::masked(a.weigh(dy.node)),
+        Binary::Weigh => Adjoint::masked(a.weigh(dy.value())),
         Binary::Div if first => dy.times(b.recip()),
-        Binary::Div if a.constant() == Some(1.0.into()) => dy.map(|dy| -dy).times(y).times(y),
-        Binary::Div => dy.times(b.recip()).times(y).map(|term| -term),
+        Binary::Div if a.constant() == Some(1.0.into()) => dy.times(-1.0).times(y).times(y),
+        Binary::Div => dy.times(b.recip()).times(y).times(-1.0),
         // A tie goes to the first operand.
         Binary::Min => only_where(a.compare(Compare::Le, b), first, dy),
         Binary::Max => only_where(b.compare(Compare::Le, a), first, dy),

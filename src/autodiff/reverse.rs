@@ -13,7 +13,7 @@ pub(super) fn sweep(source: &Function, args: &[Node]) -> Vec<Node> {
         body.params.iter().copied().filter(|&param| source.ty(param).dtype == Dtype::F64).collect();
     let varying = varying(source, &inputs);
     let mut reverse = Reverse { source, varying, primals: Primals::new(forward), adjoints: Adjoints::new(source) };
-    reverse.adjoints.add(body.results[0], Adjoint { node: 1.0.into(), masked: false });
+    reverse.adjoints.add(body.results[0], Adjoint::of_result());
     reverse.block(body);
     results.extend(inputs.iter().map(|&input| reverse.adjoints.take_or_zeros(input)));
     results
@@ -110,7 +110,9 @@ impl<'f> Reverse<'f> {
         let carried: Vec<usize> = (1..inst.args.len()).filter(|&k| self.varies(body.params[k])).collect();
         let pick = |values: &[Value]| carried.iter().map(|&k| values[k]).collect::<Vec<_>>();
         let (captures, mut sums) = self.take_captures(inst);
-        sums.extend(carried.iter().map(|&k| dys[k].map_or_else(|| Node::zeros(source.ty(inst.args[k])), |dy| dy.node)));
+        sums.extend(
+            carried.iter().map(|&k| dys[k].map_or_else(|| Node::zeros(source.ty(inst.args[k])), Adjoint::value)),
+        );
 
         let trips = source.static_trips(inst).map_or_else(|| self.primals.get(inst.results[0]), |n| (n as i64).into());
         let reversed = repeat(trips, limit, &sums, |step, sums| {

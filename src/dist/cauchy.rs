@@ -11,7 +11,10 @@ use crate::lang::{Key, Real};
 pub(super) fn ln_1p_square(z: Real) -> Real {
     let size = z.abs();
     let is_modest = size.lt(1e100);
-    is_modest.select(1.0, 2.0) * is_modest.select(z * z, size).ln_1p()
+    let value = is_modest.select(1.0, 2.0) * is_modest.select(z * z, size).ln_1p();
+    // 2z / (1 + z²), which is 2/z far out.
+    let slope = is_modest.select(z + z, 2.0) / is_modest.select(1.0 + z * z, z);
+    Real(value.0.with_slopes(&[(z.0, slope.0)]))
 }
 
 fn standard_draws(key: Key, shape: &[usize]) -> Real {

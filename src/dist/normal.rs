@@ -5,14 +5,19 @@ use std::f64::consts::LN_2;
 use super::parameter::Domain;
 use super::univariate::{density, Parameters, Univariate};
 use super::Support;
+use crate::ir::{Op, Unary};
 use crate::lang::{Key, Real};
 
 pub(super) const LN_SQRT_TAU: f64 = 0.918_938_533_204_672_8;
 
 /// The log density of a normal variate that is `residual` from its mean, plus `constant`.
 pub(super) fn ln_normal(residual: Real, scale: Real, constant: f64) -> Real {
-    let z = residual * scale.recip();
-    -0.5 * (z * z) - (scale.ln() + (LN_SQRT_TAU - constant))
+    let square = match scale.0.definition() {
+        // A scale written as the root of a variance needs no root. Its logarithm is still NaN if the variance is negative.
+        Some((Op::Unary(Unary::Sqrt), variance)) => residual * (residual * Real(variance[0]).recip()),
+        _ => (residual * scale.recip()).powi(2),
+    };
+    -0.5 * square - (scale.ln() + (LN_SQRT_TAU - constant))
 }
 
 /// The normal distribution: exp(−z²/2) / (σ√(2π)), with z = (x − μ)/σ.

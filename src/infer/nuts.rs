@@ -10,6 +10,8 @@ use crate::{traced, Bool, Error, ErrorKind, Int, Real, Result, Traced};
 
 /// A rise in energy of more than this is a divergence.
 const MAX_ENERGY_ERROR: f64 = 1000.0;
+/// A point weighs e to the fall in energy. Capping that keeps sums finite, and acts only far from the posterior's bulk.
+const MAX_LOG_WEIGHT: f64 = 600.0;
 const DEPTH_LIMIT: usize = 30;
 
 /// The settings of the No-U-Turn sampler. Warm-up adapts its step size and a diagonal metric.
@@ -139,7 +141,7 @@ fn join_turns(a: Stretch, b: Stretch) -> Bool {
 struct Subtree {
     edge: Point,
     proposal: Proposal,
-    log_weight: Real,
+    weight: Real,
     momentum_sum: Real,
     turned: Bool,
 }
@@ -171,7 +173,7 @@ impl Trajectory<'_> {
         let mut far = start;
         let mut step = self.step_size;
         let mut momentum_sum = start.momentum;
-        let mut log_weight = 0.0;
+        let mut weight = 1.0;
         let mut depth = 0;
         let mut ended = Bool::from(false);
         #[max(self.max_depth)]
@@ -187,10 +189,10 @@ impl Trajectory<'_> {
             ended = subtree.turned | tally.diverged;
             if !ended {
                 // Favouring the new half moves further than drawing in proportion to weight, and is as valid.
-                if key.child(2).uniform(&[]) < (subtree.log_weight - log_weight).exp() {
+                if key.child(2).uniform(&[]) * weight < subtree.weight {
                     draw = subtree.proposal;
                 }
-                log_weight = log_weight.log_add_exp(subtree.log_weight);
+                weight += subtree.weight;
                 momentum_sum += subtree.momentum_sum;
                 depth += 1;
                 let first = row(checkpoints.first_momentum, 0.into());
@@ -216,7 +218,7 @@ impl Trajectory<'_> {
         let mut tree = Subtree {
             edge,
             proposal: Proposal { place: edge.place, energy: initial_energy },
-            log_weight: f64::NEG_INFINITY.into(),
+            weight: 0.0.into(),
             momentum_sum: Real::zeros(edge.momentum.len()),
             turned: false.into(),
         };
@@ -232,12 +234,12 @@ impl Trajectory<'_> {
             tree.edge = self.hamiltonian.leapfrog(tree.edge, step);
             tree.momentum_sum += tree.edge.momentum;
             let energy = tree.edge.energy();
-            let log_weight = initial_energy - energy;
+            let weight = (initial_energy - energy).min(MAX_LOG_WEIGHT).exp();
             tally.leapfrogs += 1;
-            tally.acceptance_sum += log_weight.min(0.0).exp();
-            tally.diverged = log_weight < -MAX_ENERGY_ERROR;
-            tree.log_weight = tree.log_weight.log_add_exp(log_weight);
-            if key.child(leaf).uniform(&[]) < (log_weight - tree.log_weight).exp() {
+            tally.acceptance_sum += weight.min(1.0);
+            tally.diverged = energy - initial_energy > MAX_ENERGY_ERROR;
+            tree.weight += weight;
+            if key.child(leaf).uniform(&[]) * tree.weight < weight {
                 tree.proposal = Proposal { place: tree.edge.place, energy };
             }
             if starts_trees {

@@ -127,13 +127,7 @@ impl Binary {
         let (x, y) = (f64::from_bits(left.bits), f64::from_bits(right.bits));
         let (m, n) = (left.bits as i64, right.bits as i64);
         let by_type = |float: f64, int: i64| if left.dtype == Dtype::F64 { float.into() } else { int.into() };
-        let ordered = |pick: fn(f64, f64, fn(&f64, &f64) -> std::cmp::Ordering) -> f64| {
-            if x.is_nan() || y.is_nan() {
-                f64::NAN
-            } else {
-                pick(x, y, f64::total_cmp)
-            }
-        };
+        let ordered = |extreme: f64| if x.is_nan() || y.is_nan() { f64::NAN } else { extreme };
         match self {
             Binary::Add => by_type(x + y, m.wrapping_add(n)),
             Binary::Sub => by_type(x - y, m.wrapping_sub(n)),
@@ -143,8 +137,8 @@ impl Binary {
             Binary::Div | Binary::Rem if n == 0 => 0i64.into(),
             Binary::Div => m.wrapping_div(n).into(),
             Binary::Rem => m.wrapping_rem(n).into(),
-            Binary::Min => by_type(ordered(std::cmp::min_by), m.min(n)),
-            Binary::Max => by_type(ordered(std::cmp::max_by), m.max(n)),
+            Binary::Min => by_type(ordered(std::cmp::min_by(x, y, f64::total_cmp)), m.min(n)),
+            Binary::Max => by_type(ordered(std::cmp::max_by(x, y, f64::total_cmp)), m.max(n)),
             Binary::Pow => x.powf(y).into(),
             Binary::Weigh => (if x == 0.0 { 0.0 } else { x * y }).into(),
             Binary::And => Scalar { bits: left.bits & right.bits, ..left },

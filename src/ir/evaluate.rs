@@ -15,6 +15,7 @@ pub(crate) fn evaluate(op: &Op, mut args: Vec<Tensor>, ty: &Type) -> Tensor {
         Op::Binary(op) => map(&|k| op.eval(args[0].get(k), args[1].get(k))),
         Op::Compare(op) => map(&|k| op.eval(args[0].get(k), args[1].get(k)).into()),
         Op::Select => map(&|k| args[if args[0].words()[k] != 0 { 1 } else { 2 }].get(k)),
+        Op::WithSlopes => args.swap_remove(0),
         Op::Convert(dtype) => args[0].converted(*dtype),
         Op::Reshape(shape) => args[0].reshaped(shape),
         Op::Broadcast(_) | Op::Transpose(_) | Op::Slice(_) => {

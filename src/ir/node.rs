@@ -128,6 +128,14 @@ impl Node {
         })?
     }
 
+    /// The scalar that this array repeats, if it is a broadcast of one.
+    pub(crate) fn repeated_scalar(self) -> Option<Node> {
+        match self.definition()? {
+            (Op::Broadcast(_), args) if args[0].rank() == 0 => Some(args[0]),
+            _ => None,
+        }
+    }
+
     /// Whether this is data or a constant, or a view of one, with no NaN and no infinity.
     pub(crate) fn is_finite_data(self) -> bool {
         match self.definition() {
@@ -186,6 +194,13 @@ impl Node {
 
     pub(crate) fn select(self, if_true: impl Into<Node>, if_false: impl Into<Node>) -> Node {
         Node::apply(Op::Select, &Node::aligned(&[self, if_true.into(), if_false.into()]))
+    }
+
+    /// The same value, with a derivative written by hand: each pair is an operand and the slope with respect to it.
+    pub(crate) fn with_slopes(self, slopes: &[(Node, Node)]) -> Node {
+        let args: Vec<Node> =
+            [self].into_iter().chain(slopes.iter().flat_map(|&(operand, slope)| [operand, slope])).collect();
+        Node::apply(Op::WithSlopes, &Node::aligned(&args))
     }
 
     /// As Rust's `as`; a number becomes true if it is not zero.

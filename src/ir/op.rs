@@ -21,6 +21,8 @@ pub(crate) enum Op {
     Compare(Compare),
     /// `(condition, if_true, if_false)`.
     Select,
+    /// `(value, operand, slope, operand, slope, …)`: gives `value`, but is differentiated by the slopes alone.
+    WithSlopes,
     /// As Rust's `as`, to `F64` or `I64`.
     Convert(Dtype),
     Reshape(Vec<usize>),
@@ -66,7 +68,7 @@ pub(crate) enum Op {
 
 impl Op {
     pub(crate) fn is_elementwise(&self) -> bool {
-        matches!(self, Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Select | Op::Convert(_))
+        matches!(self, Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Select | Op::WithSlopes | Op::Convert(_))
     }
 
     /// Whether it is elementwise and costs a few machine instructions, not a call.
@@ -135,7 +137,8 @@ pub(crate) enum Severity {
     Fatal,
     /// The density is zero here, as for a negative scale. A proposal that causes it is rejected.
     Rejects,
-    /// The density comes out NaN or −∞ by itself, so a sampler skips the check, and runs it only to explain a failure.
+    /// The density comes out NaN or −∞ by itself. Where the check depends on the position, a sampler skips it, and runs
+    /// it only to explain a failure.
     Explains,
 }
 

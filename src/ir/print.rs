@@ -30,6 +30,7 @@ impl Display for Op {
             Op::Binary(op) => f.write_str(&lowercase(op)),
             Op::Compare(op) => f.write_str(&lowercase(op)),
             Op::Select => f.write_str("select"),
+            Op::WithSlopes => f.write_str("with_slopes"),
             Op::Convert(_) => f.write_str("convert"),
             Op::Reshape(_) => f.write_str("reshape"),
             Op::Broadcast(_) => f.write_str("broadcast"),

@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::builder::Builder;
-pub(crate) use super::builder::{MAX_ELEMENTS, MAX_INSTRUCTIONS, MAX_NESTING};
+pub(crate) use super::builder::{MAX_ELEMENTS, MAX_INSTRUCTIONS};
 use super::{Function, Location, Node, Op, Options, Region, Type, Value};
 use crate::{Error, ErrorKind, Result};
 
@@ -160,11 +160,6 @@ impl Region {
     /// What the region yields: only the types of these values can be used outside it. Empty once the trace has failed.
     pub(crate) fn results(&self) -> Vec<Node> {
         with(|tracer| tracer.nodes(&self.0.results)).unwrap_or_default()
-    }
-
-    /// Whether it holds a check or an effect.
-    pub(crate) fn has_effects(&self) -> bool {
-        with(|tracer| tracer.builder.function.insts(&self.0).any(|inst| inst.has_effects)) == Some(true)
     }
 
     /// Appends to a region without parameters: `more` takes its results and gives the new ones. This lets the arms of

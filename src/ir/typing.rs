@@ -38,6 +38,11 @@ impl Op {
             (Op::Binary(op), [x, y], []) if x == y && op.accepts(x.dtype) => one(x.dtype, &x.shape),
             (Op::Compare(op), [x, y], []) if x == y && op.accepts(x.dtype) => one(Dtype::Bool, &x.shape),
             (Op::Select, [c, x, y], []) if x == y && **c == Type::new(Dtype::Bool, &x.shape) => one(x.dtype, &x.shape),
+            (Op::WithSlopes, [x, ..], [])
+                if x.dtype == Dtype::F64 && args.len() % 2 == 1 && args.iter().all(|y| y == x) =>
+            {
+                one(x.dtype, &x.shape)
+            }
             (Op::Convert(to), [x], []) if *to != Dtype::Bool && *to != x.dtype => one(*to, &x.shape),
             (Op::Reshape(shape), [x], []) => {
                 let fills = element_count(shape) == x.len();

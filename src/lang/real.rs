@@ -179,8 +179,11 @@ impl Real {
     pub fn log_add_exp(self, y: impl Into<Real>) -> Real {
         let y: Real = y.into();
         let swapped = self.lt(y);
-        let (high, low) = (swapped.select(y, self), swapped.select(self, y));
-        high + (low - high.finite_part()).softplus()
+        // Equal infinities have no difference.
+        let gap = self.eq(y).select(0.0, -(self - y).abs());
+        let (lesser, greater) = (gap.sigmoid(), 1.0 - gap.sigmoid());
+        let slopes = [(self.0, swapped.select(lesser, greater).0), (y.0, swapped.select(greater, lesser).0)];
+        Real((swapped.select(y, self) + gap.softplus()).0.with_slopes(&slopes))
     }
 
     /// ln(eˣ − eʸ), without overflow. It is −∞ where x = y, and NaN where x < y.

@@ -22,12 +22,18 @@ use crate::Result;
 const MAX_ROUNDS: usize = 8;
 
 const SIMPLIFYING: Options = Options { share_and_hoist: true, rewrite: Some(rewrite), limited: false };
+/// For code that will not be differentiated, and so needs no slopes.
+const FINISHING: Options = Options { rewrite: Some(rewrite_without_slopes), ..SIMPLIFYING };
 
 fn rewrite(op: &Op, args: &[Node]) -> Option<Node> {
     views::rewrite(op, args)
         .or_else(|| fold::rewrite(op, args))
         .or_else(|| indexing::rewrite(op, args))
         .or_else(|| algebra::rewrite(op, args))
+}
+
+fn rewrite_without_slopes(op: &Op, args: &[Node]) -> Option<Node> {
+    (*op == Op::WithSlopes).then(|| args[0]).or_else(|| rewrite(op, args))
 }
 
 fn finish(stage: &str, function: Function) -> Result<Function> {
@@ -41,15 +47,21 @@ fn finish(stage: &str, function: Function) -> Result<Function> {
 
 /// A faster function with the same meaning. Whatever depends on data alone is computed here, once, so a check that is
 /// certain to fail gives its error now. Functions that it calls are left as they are.
+///
+/// The result is for running: it has lost the slopes that were written by hand.
 pub(crate) fn optimize(function: &Function) -> Result<Function> {
-    let mut function = finish("simplifying", simplify::simplify(&drop_dead_code(function)?, false)?.0)?;
+    optimize_with(function, FINISHING)
+}
+
+fn optimize_with(function: &Function, options: Options) -> Result<Function> {
+    let mut function = finish("simplifying", simplify::simplify(&drop_dead_code(function)?, options, false)?.0)?;
     for _ in 0..MAX_ROUNDS {
         let mut has_regions = false;
         function.walk(&function.body, &mut |inst| has_regions |= !inst.regions.is_empty());
         if !has_regions {
             break;
         }
-        let (next, restructured) = simplify::simplify(&function, true)?;
+        let (next, restructured) = simplify::simplify(&function, options, true)?;
         function = finish("vectorising", next)?;
         if !restructured {
             break;
@@ -60,8 +72,8 @@ pub(crate) fn optimize(function: &Function) -> Result<Function> {
 
 /// [`autodiff::value_and_gradient`] for a function whose first result is a log density, optimised before and after.
 pub(crate) fn log_density_with_gradient(function: &Function) -> Result<Function> {
-    let density = finish("distributing sums", sums::distribute(&optimize(function)?)?)?;
-    optimize(&autodiff::value_and_gradient(&density)?)
+    let density = finish("distributing sums", sums::distribute(&optimize_with(function, SIMPLIFYING)?)?)?;
+    optimize(&autodiff::value_and_gradient(&density, FINISHING)?)
 }
 
 /// The operands of `node`, if `op` gives it.

@@ -1,8 +1,10 @@
 //! Replays a function through the rewrites, and simplifies its checks, branches and loops.
 
 use super::vectorize::Split;
-use super::{fold, SIMPLIFYING};
-use crate::ir::{repeat, trace, Block, Env, Function, Inst, Node, Op, Replay, Step};
+use rustc_hash::FxHashMap;
+
+use super::fold;
+use crate::ir::{repeat, trace, Block, Env, Function, Inst, Node, Op, Options, Replay, Step};
 use crate::Result;
 
 /// A loop of at most this many iterations is written out, if that makes at most this many instructions.
@@ -11,10 +13,10 @@ const UNROLLED_INSTS: usize = 120;
 
 /// With `restructure`, loops are also vectorised, unrolled or run; that wants a function that is already simplified.
 /// Gives whether any was.
-pub(super) fn simplify(function: &Function, restructure: bool) -> Result<(Function, bool)> {
+pub(super) fn simplify(function: &Function, options: Options, restructure: bool) -> Result<(Function, bool)> {
     let mut pass = Simplify { env: Env::new(function), restructure, restructured: false, depth: 0 };
     let params = function.types(&function.body.params);
-    let simplified = trace::function(&function.name, &params, SIMPLIFYING, |args| pass.inline(&function.body, args))?;
+    let simplified = trace::function(&function.name, &params, options, |args| pass.inline(&function.body, args))?;
     Ok((simplified, pass.restructured))
 }
 
@@ -64,11 +66,13 @@ impl<'f> Simplify<'f> {
             Step { again: results[0], state: results.split_off(1), rows }
         });
         let state = (1..args.len()).map(|k| if is_unchanged(k) { args[k] } else { looped.state[k - 1] });
-        [trips.map_or(looped.trips, |trips| (trips as i64).into())]
-            .into_iter()
-            .chain(state)
-            .chain(looped.stacks)
-            .collect()
+        // A value that is stacked twice needs one stack.
+        let mut stacks = FxHashMap::default();
+        let stacks = body.results[args.len()..]
+            .iter()
+            .zip(looped.stacks)
+            .map(|(row, stack)| *stacks.entry(row).or_insert(stack));
+        [trips.map_or(looped.trips, |trips| (trips as i64).into())].into_iter().chain(state).chain(stacks).collect()
     }
 
     fn restructure_loop(&mut self, inst: &'f Inst, trips: Option<usize>) -> Option<Vec<Node>> {

@@ -1,18 +1,17 @@
 //! Pushes the sums of a log density inwards: Σ (a·xᵢ + b) becomes a·Σ xᵢ + n·b.
 //!
-//! That takes n·ln σ and 1/σ² out of a Gaussian's loop, and leaves terms in the data alone to be folded. It suits only
-//! a log density, whose error counts in absolute terms: splitting Σ (xᵢ − yᵢ) loses relative accuracy. It also assumes
-//! that a product does not overflow or underflow when its factors are regrouped.
+//! That takes n·ln σ out of a Gaussian's loop, and leaves terms in the data alone to be folded. It suits only a log
+//! density, whose error counts in absolute terms: splitting Σ (xᵢ − yᵢ) loses relative accuracy. A scale stays inside a
+//! square, since Σ rᵢ² can overflow or underflow where Σ (rᵢ/σ)² does not.
 
 use rustc_hash::FxHashMap;
 
-use super::{core, fold, operands, SIMPLIFYING};
+use super::{fold, SIMPLIFYING};
 use crate::ir::{trace, Binary, Function, Node, Op, Unary};
 use crate::Result;
 
-/// How far into an expression a sum goes, and how many products deep it looks for common factors.
+/// How far into an expression a sum goes.
 const MAX_DEPTH: usize = 24;
-const FACTOR_DEPTH: usize = 3;
 
 pub(super) fn distribute(function: &Function) -> Result<Function> {
     trace::function(&function.name, &function.types(&function.body.params), SIMPLIFYING, |args| {
@@ -59,23 +58,10 @@ impl Sums {
             // Tracing again has already taken one factor out of some sums.
             Op::Binary(Binary::Mul) if x.rank() == 0 => self.of(args[0], depth) * self.of(args[1], depth),
             Op::Binary(Binary::Mul) => {
-                let (common, varying): (Vec<Node>, Vec<Node>) =
-                    factors(x, FACTOR_DEPTH).into_iter().partition(|&f| core(f).rank() == 0);
-                let product = varying.into_iter().reduce(|a, b| a * b).filter(|_| !common.is_empty())?;
-                common.into_iter().fold(self.of(product, depth), |sum, factor| sum * core(factor))
+                let (k, factor) = (0..2).find_map(|k| Some((k, args[k].repeated_scalar()?)))?;
+                self.of(args[1 - k], depth) * factor
             }
             _ => return None,
         })
-    }
-}
-
-/// The factors of `x`. A product that holds no scalar stays whole, since other code may share it.
-fn factors(x: Node, depth: usize) -> Vec<Node> {
-    let parts = operands(x, Op::Binary(Binary::Mul)).filter(|_| depth > 0).unwrap_or_default();
-    let found: Vec<Node> = parts.into_iter().flat_map(|part| factors(part, depth - 1)).collect();
-    if found.iter().any(|&factor| core(factor).rank() == 0) {
-        found
-    } else {
-        vec![x]
     }
 }

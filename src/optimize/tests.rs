@@ -63,7 +63,7 @@ fn algebra_keeps_nan_and_infinity() {
 }
 
 #[test]
-fn a_gaussian_takes_its_scale_out_of_the_sum() {
+fn a_gaussian_takes_its_constants_out_of_the_sum() {
     let y: Vec<f64> = (0..50).map(f64::from).collect();
     let density = function(&[2], |p| {
         let z = (&y - p[0]) * p[1].recip();
@@ -72,7 +72,7 @@ fn a_gaussian_takes_its_scale_out_of_the_sum() {
     let gradient = log_density_with_gradient(&density).unwrap();
     let on_rows =
         gradient.insts(&gradient.body).filter(|inst| inst.args.iter().any(|&arg| gradient.ty(arg).len() == 50));
-    assert_eq!(names(on_rows), "sub mul reduce.add[0] reduce.add[0]");
+    assert_eq!(names(on_rows), "sub mul mul reduce.add[0] mul reduce.add[0] reduce.add[0]");
 }
 
 #[test]
@@ -137,8 +137,9 @@ fn an_index_check_is_proved_settled_or_kept() {
         total
     }
     assert!(!operations(&[9], |x| lagged(x, 0, 3)).contains("check"));
-    assert_eq!(optimize(&function(&[9], |x| lagged(x, 1, 0))).unwrap_err().kind(), ErrorKind::Index);
-    let guarded = optimize(&function(&[9], |x| lagged(x, 1, 1))).unwrap();
-    assert_eq!(interpret(&guarded, vec![Tensor::full(&[9], 1.0)]).unwrap(), [Tensor::scalar(8.0)]);
-    assert!(operations(&[9], |x| x.row(Int(x.sum().0.convert(Dtype::I64)))).contains("check"));
+    let run = |guard| interpret(&optimize(&function(&[9], |x| lagged(x, 1, guard)))?, vec![Tensor::full(&[9], 1.0)]);
+    assert_eq!(run(0).unwrap_err().kind(), ErrorKind::Index);
+    assert_eq!(run(1).unwrap(), [Tensor::scalar(8.0)]);
+    assert_eq!(optimize(&function(&[9], |x| x[&[0, 9, 1][..]])).unwrap_err().kind(), ErrorKind::Index);
+    assert!(operations(&[9], |x| x[Int(x.sum().0.convert(Dtype::I64))]).contains("check"));
 }

@@ -47,6 +47,11 @@ fn elementwise_rules() {
     ] {
         assert_differentiates(&args, |args| (args[0] + 1.2).binary(op, args[1] + 1.2));
     }
+    // Differences see the value, and the gradient only the slopes.
+    assert_differentiates(&args, |a| {
+        (a[0] * a[1].unary(Exp)).with_slopes(&[(a[0], a[1].unary(Exp)), (a[1], a[0] * a[1].unary(Exp))])
+    });
+    assert_slope(3.0, |x| x.unary(Floor).with_slopes(&[(x, x + 4.0)]), 3.0, 7.0);
     assert_differentiates(&args, |args| greater(args[0], 0.0).select(args[0] * args[0], (args[1] + 2.0).recip()));
 }
 
@@ -54,7 +59,8 @@ fn elementwise_rules() {
 fn array_rules() {
     let args = [reals(&[4, 3], 1), reals(&[3], 2), reals(&[3, 2], 3), integers(&[7], 0..4, 4), reals(&[7, 3], 5)];
     let odd = Window { axis: 0, start: 3, step: -2, len: 2 };
-    let cases: [&dyn Fn(&[Node]) -> Node; 14] = [
+    type Case<'a> = &'a dyn Fn(&[Node]) -> Node;
+    let cases: [Case; 14] = [
         &|a| a[0].transpose(&[1, 0]).reshape(&[2, 6]),
         &|a| a[0] * a[1].reshape(&[1, 3]) * a[1].sum(),
         &|a| a[0].reduce(Binary::Add, &[0]) * a[0].reduce(Binary::Max, &[0]) + a[0].reduce_all(Binary::Min),

@@ -109,7 +109,7 @@ fn agrees(function: &Function, args: &[Tensor]) -> Vec<Tensor> {
 /// The value and gradient of a scalar function, on which every way of differentiating and running it agrees.
 #[track_caller]
 fn differentiated(function: &Function, args: &[Tensor]) -> Vec<Tensor> {
-    let gradient = value_and_gradient(function).unwrap();
+    let gradient = value_and_gradient(function, Default::default()).unwrap();
     gradient.verify("differentiating").unwrap();
     let expected = agrees(&gradient, args);
     let fast = log_density_with_gradient(function).unwrap();

@@ -3,10 +3,10 @@
 //! Products and sums are never contracted to fused multiply-adds, so that `x * x - y * y` is 0 where `x == y`.
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::types::{F64, F64X2, I64, I64X2};
-use cranelift_codegen::ir::InstBuilder;
+use cranelift_codegen::ir::types::{F64, F64X2, I64, I64X2, I8X16};
+use cranelift_codegen::ir::{Endianness, InstBuilder, MemFlagsData};
 
-use super::code::{vector_type, Code, Operand, Reg};
+use super::code::{block_args, vector_type, Code, Operand, Reg};
 use super::runtime::{self, Address};
 use crate::ir::{Binary, Compare, Dtype, Op, Scalar, Unary};
 
@@ -32,6 +32,7 @@ impl Code<'_> {
                 self.b.ins().bitselect(mask, args[1], args[2])
             }
             Op::Select => self.b.ins().select(args[0], args[1], args[2]),
+            Op::WithSlopes => args[0],
             Op::Convert(to) => self.convert(dtype, to, args[0]),
             _ => unreachable!("`{op}` is not elementwise"),
         }
@@ -126,13 +127,42 @@ impl Code<'_> {
 
     fn weigh(&mut self, weight: Reg, x: Reg) -> Reg {
         let (product, zero) = (self.b.ins().fmul(weight, x), Operand::Const(0.0.into()));
-        let zero = if self.is_vector(x) { self.splat(Dtype::F64, zero) } else { self.reg(zero) };
-        let counts = self.b.ins().fcmp(FloatCC::NotEqual, weight, zero);
         if self.is_vector(x) {
-            let mask = self.cast(F64X2, counts);
-            return self.b.ins().band(product, mask);
+            let zero = self.splat(Dtype::F64, zero);
+            let counts = self.b.ins().fcmp(FloatCC::NotEqual, weight, zero);
+            return self.keep_where(counts, true, product);
         }
-        self.b.ins().select(counts, product, zero)
+        // The plain product is right unless it is NaN, so a recurrence pays only for a branch that is not taken.
+        let (mend, (after, result)) = (self.b.create_block(), self.block_taking(&[product]));
+        self.b.set_cold_block(mend);
+        let is_nan = self.b.ins().fcmp(FloatCC::Unordered, product, product);
+        self.b.ins().brif(is_nan, mend, &[], after, &block_args(&[product]));
+        self.enter(mend);
+        let zero = self.reg(zero);
+        let counts = self.b.ins().fcmp(FloatCC::NotEqual, weight, zero);
+        let mended = self.b.ins().select(counts, product, zero);
+        self.b.ins().jump(after, &block_args(&[mended]));
+        self.enter(after);
+        result[0]
+    }
+
+    /// The lanes of `x` where `mask` equals `side`, and zeros elsewhere.
+    pub(super) fn keep_where(&mut self, mask: Reg, side: bool, x: Reg) -> Reg {
+        let mask = self.cast(self.type_of(x), mask);
+        if side {
+            self.b.ins().band(x, mask)
+        } else {
+            self.b.ins().band_not(x, mask)
+        }
+    }
+
+    /// Exchanges the two lanes.
+    pub(super) fn reversed(&mut self, x: Reg) -> Reg {
+        let (ty, order) = (self.type_of(x), MemFlagsData::new().with_endianness(Endianness::Little));
+        let mask = self.b.func.dfg.immediates.push((8..16).chain(0..8).collect::<Vec<u8>>().into());
+        let bytes = self.b.ins().bitcast(I8X16, order, x);
+        let bytes = self.b.ins().shuffle(bytes, bytes, mask);
+        self.b.ins().bitcast(ty, order, bytes)
     }
 
     /// `sdiv` traps on a divisor of 0, and of −1 under `i64::MIN`. Dividing by 1 instead gives a remainder of 0, and a

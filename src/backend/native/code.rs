@@ -99,6 +99,7 @@ impl Code<'_> {
     pub(super) fn times(&mut self, x: Reg, factor: i64) -> Reg {
         match factor {
             1 => x,
+            -1 => self.b.ins().ineg(x),
             2.. if factor.count_ones() == 1 => self.b.ins().ishl_imm_s(x, i64::from(factor.trailing_zeros())),
             _ => self.b.ins().imul_imm_s(x, factor),
         }

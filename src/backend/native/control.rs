@@ -4,10 +4,11 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::InstBuilder;
 use cranelift_module::Module;
 
-use super::code::{block_args, scalar_type, Reg, WORD};
+use super::code::{block_args, scalar_type, Operand, Reg, WORD};
 use super::emit::{Emitter, Place};
 use super::memory::{Array, Cell};
-use crate::ir::{Block, Function, Inst, Shared, Value};
+use super::schedule::swept_shape;
+use crate::ir::{Block, Dtype, Function, Inst, Op, Shared, Value};
 
 impl<'a> Emitter<'a, '_> {
     /// Ends a block, and with it the lives of its values and of `dying`. Gives the places of `results`, where each array
@@ -104,6 +105,28 @@ impl<'a> Emitter<'a, '_> {
         self.bind_split(&inst.results, &merged, &targets.unwrap_or_default());
     }
 
+    /// Gives a loop of scalar arithmetic its own copies of the floats that it captures, and gives back their places.
+    /// A value that lives across calls is spilled, and the register allocator would reload it in every iteration.
+    fn localise(&mut self, body: &Block) -> Vec<(Value, Place)> {
+        let function = self.function;
+        let is_simple = |inst: &Inst| {
+            (inst.op.is_arithmetic() || matches!(inst.op, Op::Gather | Op::Scatter(_)))
+                && swept_shape(function, inst).is_none()
+        };
+        let mut outside = vec![];
+        if function.insts(body).all(is_simple) {
+            for &value in body.captures.iter().filter(|&&value| function.ty(value).dtype == Dtype::F64) {
+                let Place::Uniform(Operand::Reg(reg)) = self.place(value) else { continue };
+                // A plain move would be coalesced away.
+                let one = self.code.reg(Operand::Const(1.0.into()));
+                let copy = self.code.b.ins().fmul(reg, one);
+                outside.push((value, reg.into()));
+                self.bind(value, copy.into());
+            }
+        }
+        outside
+    }
+
     pub(super) fn emit_loop(&mut self, inst: &'a Inst, limit: usize, dying: &[Value]) {
         let (function, body, carried) = (self.function, &inst.regions[0], inst.args.len());
         let initial = inst.args.iter().enumerate().skip(1).map(|(k, &arg)| {
@@ -118,6 +141,8 @@ impl<'a> Emitter<'a, '_> {
         scalars.insert(0, self.code.int(0));
         let stacks: Vec<Array> =
             inst.results[carried..].iter().map(|&stack| self.fresh(&function.ty(stack).shape)).collect();
+
+        let outside = self.localise(body);
 
         // A constant count is made afresh at the foot of the loop.
         let range = function.range(inst.args[0]);
@@ -156,6 +181,7 @@ impl<'a> Emitter<'a, '_> {
         self.code.b.seal_block(head);
 
         self.code.enter(exit);
+        outside.into_iter().for_each(|(value, place)| self.bind(value, place));
         self.bind_split(
             &inst.results,
             &finals,

@@ -6,21 +6,18 @@ use cranelift_codegen::ir::{AbiParam, InstBuilder};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_jit::JITModule;
 use cranelift_module::{FuncId, Module};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::code::{Code, Operand, Pointer, Reg};
 use super::internal;
 use super::kernel::{Access, Kernel};
 use super::memory::{Array, Buffers, Cell, Content, Memory, FAILED_AT, KERNELS, MAX_WORDS};
 use super::runtime::{self, Address};
-use super::schedule::{schedule, Schedule};
+use super::schedule::{schedule, swept_shape, Schedule};
 use crate::ir::{
     Block, Check, Combine, Dtype, Function, Inst, LastUses, Law, Layout, Op, Shared, Tensor, Type, Value, Window,
 };
 use crate::{Error, ErrorKind, Result};
-
-/// From this many elements, a contiguous copy is a call.
-const LONG_COPY: usize = 32;
 
 /// A cell through which a value passes: a scalar itself, or a pointer to a row-major array.
 #[derive(Clone)]
@@ -94,6 +91,13 @@ impl<'m> Unit<'m> {
         let id = self.module.declare_anonymous_function(&context.func.signature).map_err(internal)?;
         let target = self.module.target_config();
 
+        let mut multiplied = FxHashSet::default();
+        function.walk(&function.body, &mut |inst| {
+            if inst.op == Op::Dot && swept_shape(function, inst).is_some() {
+                multiplied.extend(&inst.args);
+            }
+        });
+
         let mut b = FunctionBuilder::new(&mut context.func, &mut builder_context);
         let entry = b.create_block();
         let cells = b.append_block_param(entry, I64);
@@ -103,6 +107,7 @@ impl<'m> Unit<'m> {
             function,
             groups: &schedule.groups,
             last_uses: &LastUses::of(function),
+            multiplied,
             buffers: Buffers::default(),
             places: vec![None; function.value_count()],
         };
@@ -139,6 +144,8 @@ pub(super) struct Emitter<'a, 'm> {
     pub function: &'a Function,
     groups: &'a FxHashMap<Value, usize>,
     last_uses: &'a LastUses,
+    /// The matrices that are multiplied by vectors.
+    multiplied: FxHashSet<Value>,
     pub buffers: Buffers,
     pub places: Vec<Option<Place>>,
 }
@@ -210,21 +217,10 @@ impl<'a> Emitter<'a, '_> {
 
     /// Writes the elements at `from` to `to`, which does not overlap them.
     pub(super) fn copy(&mut self, dtype: Dtype, from: &Place, to: &Array, shift: Option<Reg>) {
-        let (shape, len) = (&to.layout.shape, to.layout.shape.iter().product());
-        match from {
-            Place::Array(from) if len >= LONG_COPY && from.layout.is_contiguous() && to.layout.is_contiguous() => {
-                let (from, to) = (self.start(from), self.start(to));
-                let to = shift.map_or(to, |shift| self.code.advance(to, shift));
-                let args = [self.code.size(len), self.code.address(from), self.code.address(to)];
-                self.code.call(runtime::copy as Address, &args, None);
-            }
-            _ => {
-                let mut kernel = Kernel::new(shape);
-                let term = kernel.input(dtype, from);
-                kernel.write(term, Access { shift, ..Access::of(to) }, None);
-                self.code.sweep(&mut self.unit.memory, kernel);
-            }
-        }
+        let mut kernel = Kernel::new(&to.layout.shape);
+        let term = kernel.input(dtype, from);
+        kernel.write(term, Access { shift, ..Access::of(to) }, None);
+        self.code.sweep(&mut self.unit.memory, kernel);
     }
 
     pub(super) fn copied(&mut self, ty: &Type, from: &Place) -> Array {
@@ -304,20 +300,18 @@ impl<'a> Emitter<'a, '_> {
 
     fn inst(&mut self, inst: &'a Inst, dying: &[Value]) {
         let (function, args) = (self.function, &inst.args[..]);
-        let mut data = |tensor: Tensor| {
-            let shape = tensor.shape().to_vec();
-            Place::Array(Array::whole(self.unit.memory.add(Content::Data(tensor)), &shape))
-        };
         let place = match &inst.op {
             Op::Check(check) => return self.check(check, args),
             Op::Loop { limit } => return self.emit_loop(inst, *limit, dying),
             Op::If => return self.emit_branch(inst, dying),
             Op::Call(callee) => return self.emit_call(inst, callee),
             Op::Const(value) => Place::Uniform(Operand::Const(*value)),
-            Op::Data(tensor) => data(tensor.clone()),
-            Op::Iota(len) => data(Tensor::of(&[*len], 0..*len as i64)),
+            Op::Data(tensor) => {
+                Place::Array(self.unit.memory.add_data(tensor, self.multiplied.contains(&inst.results[0])))
+            }
+            Op::Iota(len) => Place::Array(self.unit.memory.add_data(&Tensor::of(&[*len], 0..*len as i64), false)),
             Op::Reshape(_) | Op::Broadcast(_) | Op::Transpose(_) | Op::Slice(_) => self.view(inst),
-            Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Select | Op::Convert(_) => {
+            Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Select | Op::WithSlopes | Op::Convert(_) => {
                 let operands: Vec<Reg> = args.iter().map(|&arg| self.scalar(arg)).collect();
                 self.code.apply(&inst.op, function.ty(args[args.len() - 1]).dtype, &operands).into()
             }

@@ -135,6 +135,13 @@ impl Kernel {
         self.sinks.push(Sink { term, target: Target::Memory { to, indices: vec![], merge } });
     }
 
+    /// Whether the order of the sweep matters, as it does where a scatter sets one element twice.
+    pub(super) fn is_ordered(&self) -> bool {
+        self.sinks
+            .iter()
+            .any(|sink| matches!(&sink.target, Target::Memory { indices, merge: None, .. } if !indices.is_empty()))
+    }
+
     /// Whether a wide kernel computes the term, a tile at a time.
     pub(super) fn is_call(&self, term: TermId) -> bool {
         match &self.terms[term] {

@@ -7,7 +7,7 @@ use super::code::{vector_type, Code, Operand, Pointer, Reg, WORD};
 use super::kernel::{AccessId, Index, Kernel, Sink, Target, Term, TermId};
 use super::loops::Tile;
 use super::tiling::GRAIN;
-use crate::ir::{Binary, Dtype};
+use crate::ir::{Binary, Dtype, Op};
 
 /// A loop this short, in terms times pairs, is written out.
 const STRAIGHT: usize = 96;
@@ -264,6 +264,10 @@ impl<'a> Cursor<'a> {
         self.fused.kernel.dtypes[args[args.len() - 1]]
     }
 
+    fn is_zero(&self, id: TermId) -> bool {
+        matches!(self.fused.terms[&id], Term::Uniform(Operand::Const(value)) if value.bits == 0)
+    }
+
     fn vector(&mut self, code: &mut Code, id: TermId) -> Reg {
         if let Some(&vector) = self.vectors.get(&id).or(self.fused.splats.get(&id)) {
             return vector;
@@ -273,6 +277,18 @@ impl<'a> Cursor<'a> {
             Term::Read(from, indices) if self.is_contiguous(*from, indices) => {
                 let place = self.place(code, *from, &[], 0);
                 code.load_as(vector_type(dtype), place)
+            }
+            Term::Read(from, indices)
+                if indices.is_empty() && self.fused.kernel.accesses[*from].inner_stride() == -1 =>
+            {
+                let place = self.place(code, *from, &[], 1);
+                let backwards = code.load_as(vector_type(dtype), place);
+                code.reversed(backwards)
+            }
+            Term::Apply(Op::Select, args) if self.is_zero(args[1]) || self.is_zero(args[2]) => {
+                let side = self.is_zero(args[2]);
+                let (mask, x) = (self.vector(code, args[0]), self.vector(code, args[if side { 1 } else { 2 }]));
+                code.keep_where(mask, side, x)
             }
             Term::Apply(op, args) if has_vector_form(op, self.operand_dtype(args)) => {
                 let operands: Vec<Reg> = args.iter().map(|&arg| self.vector(code, arg)).collect();

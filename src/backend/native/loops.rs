@@ -29,7 +29,7 @@ impl Code<'_> {
         if kernel.shape.contains(&0) {
             return;
         }
-        let plan = Plan::new(kernel);
+        let plan = Plan::new(kernel, &mut memory.last_matrix);
         memory.tile_words = memory.tile_words.max(plan.scratch_tiles * plan.tile_capacity());
         self.outer_axes(&plan, vec![]);
     }
@@ -42,7 +42,11 @@ impl Code<'_> {
                 vec![]
             });
         } else if whole_grains > plan.tile {
-            self.count_up(size(whole_grains), plan.tile as i64, &[], |code, start, _| {
+            self.count_up(size(whole_grains), plan.tile as i64, &[], |code, mut start, _| {
+                if plan.backwards {
+                    let last = code.size((whole_grains - 1) / plan.tile * plan.tile);
+                    start = code.b.ins().isub(last, start);
+                }
                 code.one_of_several(&Tile { plan, outer, start: Some(start) }, start, whole_grains);
                 vec![]
             });

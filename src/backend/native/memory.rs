@@ -16,31 +16,65 @@ pub(super) const KERNELS: Cell = Cell(0);
 /// The position of the element at which a check failed.
 pub(super) const FAILED_AT: Cell = Cell(1);
 
+/// Words in a cache line. Every array starts on one.
+pub(super) const LINE: usize = 8;
+
 /// The most words in all the buffers of one workspace: 64 GiB.
 pub(super) const MAX_WORDS: usize = 1 << 33;
 
 /// What a cell holds when a workspace is made.
 pub(super) enum Content {
     Word,
-    Data(Tensor),
+    /// A pointer to the element `start` of these words.
+    Data {
+        words: Vec<u64>,
+        start: usize,
+    },
     /// A pointer to this many words.
     Buffer(usize),
+}
+
+/// The room for an array or a row: an odd number of lines, so that neighbours fall in different sets of the cache.
+pub(super) fn padded(len: usize) -> usize {
+    len.next_multiple_of(LINE) | LINE
 }
 
 pub(super) struct Memory {
     pub cells: Vec<Content>,
     /// The room just below the cells, where kernels keep their tiles.
     pub tile_words: usize,
+    /// The matrix of the last product, if it was swept forwards.
+    pub last_matrix: Option<Cell>,
 }
 
 impl Memory {
     pub(super) fn new() -> Memory {
-        Memory { cells: vec![Content::Word, Content::Word], tile_words: 0 }
+        Memory { cells: vec![Content::Word, Content::Word], tile_words: 0, last_matrix: None }
     }
 
     pub(super) fn add(&mut self, content: Content) -> Cell {
         self.cells.push(content);
         Cell(self.cells.len() - 1)
+    }
+
+    /// Copies `tensor` to the start of a cache line, since a wide load that straddles two lines costs twice as much.
+    /// With `pad_rows`, each long row of a matrix starts on one too.
+    pub(super) fn add_data(&mut self, tensor: &Tensor, pad_rows: bool) -> Array {
+        let mut layout = Layout::row_major(tensor.shape());
+        let (rows, len, stride) = match *tensor.shape() {
+            [rows, len] if pad_rows && len >= 8 * LINE => (rows, len, padded(len)),
+            _ => (1, tensor.words().len(), tensor.words().len()),
+        };
+        let mut words: Vec<u64> = Vec::with_capacity(rows * stride + LINE);
+        let start = words.as_ptr().addr().wrapping_neg() / size_of::<u64>() % LINE;
+        for row in 0..rows {
+            words.resize(start + row * stride, 0);
+            words.extend(&tensor.words()[row * len..][..len]);
+        }
+        if rows > 1 {
+            layout.strides[0] = stride as isize;
+        }
+        Array { cell: self.add(Content::Data { words, start }), layout }
     }
 
     pub(super) fn buffer_lens(&self) -> impl Iterator<Item = usize> + '_ {

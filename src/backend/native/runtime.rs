@@ -140,11 +140,6 @@ pub(super) unsafe extern "C" fn matrix_product(
     }
 }
 
-pub(super) unsafe extern "C" fn copy(len: usize, from: *const u64, to: *mut u64) {
-    // SAFETY: see the module's documentation.
-    unsafe { std::ptr::copy_nonoverlapping(from, to, len) }
-}
-
 /// The position of the first false element, or −1.
 pub(super) unsafe extern "C" fn first_false(len: usize, holds: *const u64) -> i64 {
     // SAFETY: see the module's documentation.

@@ -4,6 +4,7 @@
 //! fused loop. What a later phase needs waits in a tile of scratch memory, which stays in the first-level cache.
 
 use super::kernel::{Access, AccessId, Base, Kernel, Product, Sink, Target, Term, TermId};
+use super::memory::Cell;
 
 /// Elements in a tile. With a dozen live tiles this fills most of a 32 kB cache.
 const TILE: usize = 256;
@@ -30,15 +31,18 @@ pub(super) struct Plan {
     pub homes: Vec<Option<(AccessId, usize)>>,
     pub tile: usize,
     pub scratch_tiles: usize,
+    /// Whether the last tile goes first.
+    pub backwards: bool,
 }
 
 impl Plan {
-    pub(super) fn new(mut kernel: Kernel) -> Plan {
+    pub(super) fn new(mut kernel: Kernel, last_matrix: &mut Option<Cell>) -> Plan {
         arrange_axes(&mut kernel);
+        let backwards = retraces(&kernel, last_matrix);
         let (sinks, tile) = (std::mem::take(&mut kernel.sinks), tile_len(&kernel));
         let homes =
             (0..kernel.terms.len()).map(|term| read_in_place(&kernel, term).map(|access| (access, 0))).collect();
-        let mut plan = Plan { kernel, phases: vec![], homes, tile, scratch_tiles: 0 };
+        let mut plan = Plan { kernel, phases: vec![], homes, tile, scratch_tiles: 0, backwards };
         let earliest = plan.earliest_phases();
         for sink in sinks {
             plan.place_sink(sink, &earliest);
@@ -156,6 +160,21 @@ fn read_in_place(kernel: &Kernel, term: TermId) -> Option<AccessId> {
     }
 }
 
+/// Whether the kernel should sweep backwards, because it multiplies by the matrix that was last swept forwards. The end
+/// of a large one is then still in the cache.
+fn retraces(kernel: &Kernel, last_matrix: &mut Option<Cell>) -> bool {
+    let combined =
+        kernel.terms.iter().filter_map(|term| if let Term::CombineRows(it) = term { Some(it) } else { None });
+    let dotted =
+        kernel.sinks.iter().filter_map(|sink| if let Target::RowDots(it) = &sink.target { Some(it) } else { None });
+    let Some(Base::Cell(matrix)) = combined.chain(dotted).next().map(|it| kernel.accesses[it.first_row].base) else {
+        return false;
+    };
+    let backwards = *last_matrix == Some(matrix) && !kernel.is_ordered();
+    *last_matrix = (!backwards).then_some(matrix);
+    backwards
+}
+
 fn tile_len(kernel: &Kernel) -> usize {
     let rows = kernel.terms.iter().map(|term| if let Term::CombineRows(product) = term { product.rows } else { 0 });
     (PANEL / rows.sum::<usize>().max(1)).clamp(TILE / 2, TILE) / 32 * 32
@@ -176,14 +195,9 @@ fn arrange_axes(kernel: &mut Kernel) {
             _ => axes.push((len, axis)),
         }
     }
-    // Where a scatter sets one element twice, the order decides.
-    let is_ordered = kernel
-        .sinks
-        .iter()
-        .any(|sink| matches!(&sink.target, Target::Memory { indices, merge: None, .. } if !indices.is_empty()));
     let short = if (0..kernel.terms.len()).any(|term| kernel.is_call(term)) { 32 } else { GRAIN };
     if let Some(longest) =
-        (0..axes.len()).max_by_key(|&k| axes[k].0).filter(|_| !is_ordered && axes[axes.len() - 1].0 < short)
+        (0..axes.len()).max_by_key(|&k| axes[k].0).filter(|_| !kernel.is_ordered() && axes[axes.len() - 1].0 < short)
     {
         axes[longest..].rotate_left(1);
     }

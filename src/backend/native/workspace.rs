@@ -4,13 +4,10 @@ use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use super::memory::{Cell, Content, FAILED_AT, KERNELS};
+use super::memory::{padded, Cell, Content, FAILED_AT, KERNELS, LINE};
 use super::Program;
 use crate::ir::{Scalar, Tensor};
 use crate::{Error, ErrorKind, Result};
-
-/// Words in a cache line. Every buffer starts on one.
-const LINE: usize = 8;
 
 /// One allocation: the tiles, the cells, then the buffers. A run allocates nothing.
 pub(crate) struct Workspace {
@@ -28,7 +25,7 @@ impl Workspace {
         let memory = &program.memory;
         let tiles = memory.tile_words.next_multiple_of(LINE);
         let header = tiles + memory.cells.len().next_multiple_of(LINE);
-        let words = header + memory.buffer_lens().map(|len| len.next_multiple_of(LINE)).sum::<usize>();
+        let words = header + memory.buffer_lens().map(padded).sum::<usize>();
         let refused =
             || Error::new(ErrorKind::Limit, format!("cannot allocate the {} MB that the model needs", words >> 17));
         // Aligning by hand lets the allocator give untouched zero pages, so a tape costs only the part that is used.
@@ -43,10 +40,10 @@ impl Workspace {
         for (index, content) in memory.cells.iter().enumerate() {
             match content {
                 Content::Word => {}
-                Content::Data(tensor) => workspace.point(Cell(index), tensor.words().as_ptr()),
+                Content::Data { words, start } => workspace.point(Cell(index), words[*start..].as_ptr()),
                 Content::Buffer(len) => {
                     workspace.point(Cell(index), buffer);
-                    buffer = buffer.wrapping_add(len.next_multiple_of(LINE));
+                    buffer = buffer.wrapping_add(padded(*len));
                 }
             }
         }

@@ -2,19 +2,42 @@
 
 use super::table::{Case, Entry, TABLE};
 use super::*;
+use crate::backend::Compiled;
 use crate::dist::{Bernoulli, Binomial, Flat, Mixture, Normal, Poisson};
 use crate::ir::Op;
+use crate::optimize::{log_density_with_gradient, optimize};
 
-fn score(entry: &Entry, case: &Case, inputs: &[Real]) -> Node {
-    let (parameters, x) = inputs.split_at(case.parameters.len());
-    observe(&(entry.build)(parameters), x)
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Way {
+    AsWritten,
+    AsSampled,
 }
 
-fn for_every_case(mut faults: impl FnMut(&Entry, &Case) -> Vec<String>) {
+/// The log density, then its derivative for each input: as it is written, and as a sampler has it, optimised and native.
+/// That one is the mean over an array of copies, so that it passes through fused loops and wide kernels.
+fn scores(entry: &Entry, case: &Case) -> [(f64, Vec<f64>); 2] {
+    const COPIES: usize = 4;
+    let (inputs, count) = (scalars(&case.inputs()), case.parameters.len());
+    let copies = traced(&inputs, |inputs| {
+        let site = erased((entry.build)(&inputs[..count]).iid(COPIES));
+        vec![observe(&site, inputs[count..].repeat(COPIES).as_slice()).sum() / COPIES as f64]
+    });
+    let native = Compiled::new(&log_density_with_gradient(&copies.unwrap()).unwrap()).unwrap().call(&inputs).unwrap();
+    let native: Vec<f64> = native.iter().flat_map(Tensor::to_f64s).collect();
+    [
+        differentiate(&inputs, |inputs| observe(&(entry.build)(&inputs[..count]), &inputs[count..])),
+        (native[0], native[1..].to_vec()),
+    ]
+}
+
+fn for_every_case(mut faults: impl FnMut(&Entry, &Case, Way, f64, Vec<f64>) -> Vec<String>) {
     let mut all = vec![];
     for entry in TABLE {
         for case in entry.cases() {
-            all.extend(faults(entry, &case).iter().map(|fault| format!("{} {case:?}: {fault}", entry.name)));
+            for (way, (value, gradient)) in [Way::AsWritten, Way::AsSampled].into_iter().zip(scores(entry, &case)) {
+                let faults = faults(entry, &case, way, value, gradient);
+                all.extend(faults.iter().map(|fault| format!("{way:?} {} {case:?}: {fault}", entry.name)));
+            }
         }
     }
     assert!(all.is_empty(), "{}", all.join("\n"));
@@ -22,20 +45,19 @@ fn for_every_case(mut faults: impl FnMut(&Entry, &Case) -> Vec<String>) {
 
 #[test]
 fn values_match() {
-    for_every_case(|entry, case| {
-        let found = run(&scalars(&case.inputs()), |inputs| vec![score(entry, case, inputs)]).unwrap()[0][0];
+    for_every_case(|_, case, way, found, _| {
         let expected = case.log_density;
         let is_close = found == expected || (found / expected - 1.0).abs() < VALUE_TOLERANCE;
-        let is_zero = expected == 0.0 && found.abs() < 1e-14;
+        // A sampler regroups the terms, which keeps absolute accuracy only.
+        let is_zero = (expected == 0.0 || way == Way::AsSampled) && (found - expected).abs() < 1e-14;
         Vec::from_iter((!is_close && !is_zero).then(|| format!("found {found}")))
     });
 }
 
 #[test]
 fn gradients_match() {
-    for_every_case(|entry, case| {
+    for_every_case(|entry, case, _, _, mut found| {
         let inputs = case.inputs();
-        let (_, mut found) = differentiate(&scalars(&inputs), |inputs| score(entry, case, inputs));
         if entry.name == "Dirichlet" {
             let last = found[5];
             found[3..].iter_mut().for_each(|slope| *slope -= last);
@@ -104,21 +126,9 @@ fn likelihoods_with_a_link_take_one_transcendental_an_element() {
         [|eta| erased(Bernoulli::logit(eta)), |eta| erased(Binomial::logit(9, eta)), |eta| erased(Poisson::log(eta))];
     for build in builds {
         let function = traced(&[vector(&[0.1, 0.2])], |eta| vec![observe(&build(eta[0]), [0.0, 1.0])]).unwrap();
-        let mut varying = vec![function.body.params[0]];
-        function.walk(&function.body, &mut |inst| {
-            varying.extend(
-                inst.results.iter().filter(|_| inst.args.iter().any(|arg| varying.contains(arg))).collect::<Vec<_>>(),
-            );
-        });
-        let (mut pending, mut needed) = (function.body.results.clone(), rustc_hash::FxHashSet::default());
-        while let Some(value) = pending.pop() {
-            let Some(inst) = function.definition(value).filter(|_| varying.contains(&value)) else { continue };
-            match inst.op {
-                Op::Select if !varying.contains(&inst.args[0]) => pending.push(inst.args[1]),
-                _ => pending.extend(&inst.args),
-            }
-            needed.extend(matches!(inst.op, Op::Unary(op) if op.is_transcendental()).then_some(value));
-        }
-        assert_eq!(needed.len(), 1, "{function}");
+        let optimized = optimize(&function).unwrap();
+        let calls =
+            optimized.insts(&optimized.body).filter(|inst| matches!(inst.op, Op::Unary(op) if op.is_transcendental()));
+        assert_eq!(calls.count(), 1, "{optimized}");
     }
 }

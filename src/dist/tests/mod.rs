@@ -1,4 +1,4 @@
-//! One table of distributions drives the shared tests, which run in the interpreter.
+//! One table of distributions drives the shared tests.
 
 mod densities;
 mod draws;
@@ -36,7 +36,8 @@ fn run(inputs: &[Tensor], body: impl FnOnce(&[Real]) -> Vec<Node>) -> Result<Vec
 
 /// A scalar, then its derivative for every element of every input.
 fn differentiate(inputs: &[Tensor], body: impl FnOnce(&[Real]) -> Node) -> (f64, Vec<f64>) {
-    let function = value_and_gradient(&traced(inputs, |inputs| vec![body(inputs)]).unwrap()).unwrap();
+    let function =
+        value_and_gradient(&traced(inputs, |inputs| vec![body(inputs)]).unwrap(), Options::default()).unwrap();
     let results = interpret(&function, inputs.to_vec()).unwrap();
     (results[0].get(0).to_f64(), results[1..].iter().flat_map(Tensor::to_f64s).collect())
 }

@@ -30,7 +30,7 @@ fn eval<T: Traced>(x: f64, body: impl FnOnce(Real) -> T) -> Vec<f64> {
 /// The value and the derivative.
 #[track_caller]
 fn slope(x: f64, body: impl FnOnce(Real) -> Real) -> Vec<f64> {
-    run(&value_and_gradient(&traced(body).unwrap()).unwrap(), x).unwrap()
+    run(&value_and_gradient(&traced(body).unwrap(), Options::default()).unwrap(), x).unwrap()
 }
 
 fn count(function: &Function, is_counted: impl Fn(&Op) -> bool) -> usize {
