@@ -1,4 +1,22 @@
 //! Bayesian models as Rust functions, compiled to native samplers at run time.
+//!
+//! Mark a function [`#[gen]`](macro@generative), draw its random choices from [distributions](dist) with [`sample!`], and
+//! give it to [`infer!`] with the observations. The result is a [`Fit`].
+//!
+//! ```
+//! use genjit::prelude::*;
+//!
+//! #[gen] // in edition 2024, where `gen` is reserved, write #[generative]
+//! fn line(x: &[f64]) {
+//!     let slope = sample!("slope", Normal::new(0.0, 10.0));
+//!     let noise = sample!("noise", HalfNormal::new(1.0));
+//!     sample!("y", Normal::new(slope * x, noise));
+//! }
+//!
+//! let fit = infer!(line(&[1.0, 2.0, 3.0, 4.0]), given = { "y": [2.1, 3.7, 6.4, 7.8] }, seed = 1)?;
+//! assert!((fit.summary().get("slope")?.mean() - 2.0).abs() < 0.1);
+//! # Ok::<(), genjit::Error>(())
+//! ```
 
 // The macros name this crate, and the samplers in it are written with them.
 extern crate self as genjit;
@@ -23,6 +41,7 @@ pub use infer::{Infer, LogDensity, Nuts};
 pub use lang::{unroll, Bool, Int, IntoShape, Real, Traced};
 pub use model::{ChoiceValue, Choices, Model};
 pub use posterior::{Fit, Row, Summary, Undefined};
+pub use {ndarray, rand};
 
 /// The names that models use, for `use genjit::prelude::*`.
 pub mod prelude {
@@ -41,6 +60,10 @@ pub mod __private {
     pub use crate::lang::hooks::*;
     pub use crate::model::{model, Named};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/language.md")]
