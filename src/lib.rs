@@ -46,8 +46,9 @@ pub use {ndarray, rand};
 /// The names that models use, for `use genjit::prelude::*`.
 pub mod prelude {
     pub use crate::dist::{
-        Bernoulli, Beta, Binomial, Cauchy, Density, Dirichlet, Exponential, Flat, Gamma, HalfCauchy, HalfNormal,
-        HalfStudentT, InvGamma, Laplace, LogNormal, Mixture, Normal, Poisson, StudentT, Uniform,
+        Bernoulli, Beta, Binomial, Categorical, Cauchy, Density, Dirichlet, DiscreteUniform, Exponential, Flat, Gamma,
+        HalfCauchy, HalfNormal, HalfStudentT, InvGamma, Laplace, LogNormal, Mixture, Normal, Poisson, StudentT,
+        Uniform,
     };
     pub use crate::{choices, factor, record, sample, Choices, CompiledModel, Model, Trace};
     pub use crate::{generative, r#gen, traced, unroll, Bool, Int, Real, Traced};

@@ -21,6 +21,13 @@ pub(super) fn entry(x: Node, position: usize) -> Node {
     part(x, position..position + 1).reshape(&x.shape()[..axis(x)])
 }
 
+/// For each element of `positions`, that entry of its own vector. The other axes of `x` broadcast to `positions`.
+pub(super) fn pick(x: Node, positions: Node) -> Node {
+    let shape = x.shape();
+    let along = |k: usize| Node::iota(shape[k]).spread(&vec![1; k], &vec![1; axis(x) - 1 - k]);
+    x.gather(&(0..axis(x)).map(along).chain([positions]).collect::<Vec<_>>())
+}
+
 pub(super) fn joined(first: Node, second: Node) -> Node {
     Node::concat(&[first, second], axis(first))
 }

@@ -18,8 +18,11 @@
 mod bernoulli;
 mod beta;
 mod binomial;
+mod categorical;
 mod cauchy;
+mod custom;
 mod dirichlet;
+mod discrete_uniform;
 mod exponential;
 mod flat;
 mod gamma;
@@ -46,8 +49,11 @@ mod univariate;
 pub use bernoulli::Bernoulli;
 pub use beta::Beta;
 pub use binomial::Binomial;
+pub use categorical::Categorical;
 pub use cauchy::{Cauchy, HalfCauchy};
+pub use custom::{require, Custom, Randomness, Values};
 pub use dirichlet::Dirichlet;
+pub use discrete_uniform::DiscreteUniform;
 pub use exponential::Exponential;
 pub use flat::Flat;
 pub use gamma::Gamma;
@@ -66,7 +72,7 @@ pub use uniform::Uniform;
 
 use crate::lang::{IntoShape, Real};
 
-/// A distribution that `sample!` takes. It cannot be implemented outside this crate.
+/// A distribution that `sample!` takes. To define one, implement [`Custom`].
 pub trait Density: Sized {
     /// What a draw is: [`Real`], [`Int`](crate::Int) or [`Bool`](crate::Bool).
     type Value: site::Outcome;

@@ -20,6 +20,7 @@ pub(super) enum Domain {
     NonNegative,
     Probability,
     Count,
+    Integer,
 }
 
 impl Domain {
@@ -34,6 +35,7 @@ impl Domain {
             Domain::NonNegative => (real.ge(0.0) & real.lt(f64::INFINITY), "finite and not negative"),
             Domain::Probability => (real.ge(0.0) & real.le(1.0), "between 0 and 1"),
             Domain::Count => (Int(x).ge(0), "at least 0"),
+            Domain::Integer => return,
         };
         let shows = matches!(self, Domain::Location | Domain::Scale | Domain::Extended | Domain::LogRate);
         let rule = format!("the {parameter} of {family} must be {requirement}");
@@ -41,7 +43,7 @@ impl Domain {
     }
 }
 
-fn require(holds: Bool, x: Node, severity: Severity, kind: ErrorKind, rule: String) {
+pub(super) fn require(holds: Bool, x: Node, severity: Severity, kind: ErrorKind, rule: String) {
     holds.0.check(severity, &[x], move |found| Error::new(kind, format!("{rule}, but is {}", found.values[0])));
 }
 

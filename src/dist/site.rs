@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Density, Support};
-use crate::ir::{trace, Node, Severity, Type};
+use crate::ir::{trace, Dtype, Node, Severity, Type};
 use crate::lang::{Bool, Int, Key, Real};
 
 /// A distribution over a value of one type, on untyped nodes.
@@ -109,15 +109,22 @@ pub(super) fn lifted(node: Node, rank: usize) -> Node {
 /// A node, in a form that a public trait may mention.
 pub struct Untyped(pub(super) Node);
 
+/// An element type, in such a form.
+pub struct Element(pub(super) Dtype);
+
 /// The types that a draw can have.
 pub trait Outcome: Copy {
+    const DTYPE: Element;
+
     fn from_untyped(node: Untyped) -> Self;
     fn untyped(self) -> Untyped;
 }
 
 macro_rules! outcomes {
-    ($($Type:ident),*) => {$(
+    ($($Type:ident $dtype:ident),*) => {$(
         impl Outcome for $Type {
+            const DTYPE: Element = Element(Dtype::$dtype);
+
             fn from_untyped(node: Untyped) -> Self {
                 $Type(node.0)
             }
@@ -129,4 +136,4 @@ macro_rules! outcomes {
     )*};
 }
 
-outcomes!(Real, Int, Bool);
+outcomes!(Real F64, Int I64, Bool Bool);

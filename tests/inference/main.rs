@@ -7,6 +7,7 @@ mod generative;
 mod generative_errors;
 mod loops;
 mod output;
+mod own_distributions;
 mod settings;
 mod starts;
 mod supports;

@@ -62,7 +62,11 @@ impl Support {
     }
 
     pub(super) fn counts(upper: Option<Node>) -> Support {
-        Support::new(Kind::Integer, Some(0i64.into()), upper)
+        Support::integers(Some(0i64.into()), upper)
+    }
+
+    pub(super) fn integers(lower: Option<Node>, upper: Option<Node>) -> Support {
+        Support::new(Kind::Integer, lower, upper)
     }
 
     pub(super) fn boolean() -> Support {
@@ -106,7 +110,7 @@ impl Support {
             Kind::Ordered => format!("{} and ordered", self.range()),
             Kind::Simplex => "a simplex".to_owned(),
             Kind::Integer if self.pieces.iter().any(|piece| piece.upper.is_none()) => "a count".to_owned(),
-            Kind::Integer => "a count up to its bound".to_owned(),
+            Kind::Integer => "an integer between its bounds".to_owned(),
             Kind::Bool => "true or false".to_owned(),
         }
     }
