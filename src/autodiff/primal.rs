@@ -2,7 +2,21 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{trace, Block, Env, Function, Inst, Node, Op, Replay, Value};
+use crate::ir::{element_count, trace, Block, Env, Function, Inst, Node, Op, Replay, Value};
+
+/// The longest chain of operations that is computed again. It bounds the recursion of [`Primals::fetch`].
+const MAX_CHAIN: usize = 64;
+
+/// Where a value is defined, and what it costs the reverse sweep to have it.
+#[derive(Clone, Copy, Default)]
+struct Origin {
+    /// The number of regions around it.
+    depth: usize,
+    /// If it follows cheaply from its loop's index and values outside its region, by how many operations in a row.
+    chain: Option<usize>,
+    /// Whether it would have to be kept for each iteration of a loop.
+    needs_stack: bool,
+}
 
 /// A region whose reverse is being traced.
 struct Scope<'f> {
@@ -20,34 +34,43 @@ pub(super) struct Primals<'f> {
     /// The forward sweep, of which the outermost block stays in scope.
     forward: Env<'f>,
     scopes: Vec<Scope<'f>>,
-    /// The number of regions around each value.
-    depths: Vec<usize>,
-    /// Whether a value follows cheaply from its loop's index and values outside its region, and so needs no tape.
-    is_free: Vec<bool>,
+    origins: Vec<Origin>,
 }
 
 impl<'f> Primals<'f> {
     pub(super) fn new(forward: Env<'f>) -> Primals<'f> {
         let source = forward.source;
-        let count = source.value_count();
-        let mut primals = Primals { forward, scopes: vec![], depths: vec![0; count], is_free: vec![false; count] };
-        primals.classify(source, &source.body, 0);
+        let mut primals = Primals { forward, scopes: vec![], origins: vec![Origin::default(); source.value_count()] };
+        primals.classify(source, &source.body, &[]);
         primals
     }
 
-    fn classify(&mut self, source: &Function, block: &Block, depth: usize) {
+    /// `limits` has the most times that each region around `block` runs, outermost first.
+    fn classify(&mut self, source: &Function, block: &Block, limits: &[usize]) {
+        let (depth, repeats) = (limits.len(), element_count(limits) > 1);
+        let origin = |chain: Option<usize>| Origin { depth, chain, needs_stack: repeats && chain.is_none() };
         for (position, param) in block.params.iter().enumerate() {
-            (self.depths[param.index()], self.is_free[param.index()]) = (depth, position == 0);
+            self.origins[param.index()] = origin((depth > 0 && position == 0).then_some(0));
         }
         for inst in source.insts(block) {
-            inst.regions.iter().for_each(|region| self.classify(source, region, depth + 1));
-            let is_cheap = inst.op.is_view() || matches!(inst.op, Op::Gather | Op::Iota(_)) || inst.op.is_arithmetic();
-            let is_free =
-                is_cheap && inst.args.iter().all(|arg| self.is_free[arg.index()] || self.depths[arg.index()] < depth);
-            for result in &inst.results {
-                (self.depths[result.index()], self.is_free[result.index()]) = (depth, is_free);
-            }
+            let limit = if let Op::Loop { limit } = inst.op { limit } else { 1 };
+            inst.regions.iter().for_each(|region| self.classify(source, region, &[limits, &[limit]].concat()));
+            let origin = origin(self.chain(source, inst, limits));
+            inst.results.iter().for_each(|result| self.origins[result.index()] = origin);
         }
+    }
+
+    /// The [`Origin::chain`] of the result of `inst`.
+    fn chain(&self, source: &Function, inst: &Inst, limits: &[usize]) -> Option<usize> {
+        let is_cheap = inst.op.is_view() || matches!(inst.op, Op::Gather | Op::Iota(_)) || inst.op.is_arithmetic();
+        let len = source.ty(*inst.results.first().filter(|_| is_cheap && !limits.is_empty())?).len();
+        let longest = inst.args.iter().try_fold(0, |longest: usize, &arg| {
+            let Origin { depth, chain, needs_stack } = self.origins[arg.index()];
+            // Taping a few elements of a loop's array is cheaper than taping the array in order to read them again.
+            let is_larger = needs_stack && source.ty(arg).len() > len.saturating_mul(element_count(&limits[depth..]));
+            Some(longest.max(chain.or((depth < limits.len() && !is_larger).then_some(0))?))
+        })?;
+        (longest < MAX_CHAIN).then_some(longest + 1)
     }
 
     pub(super) fn enter(&mut self, owner: &'f Inst, block: &'f Block, index: Option<Node>) {
@@ -61,7 +84,7 @@ impl<'f> Primals<'f> {
     }
 
     pub(super) fn get(&mut self, value: Value) -> Node {
-        let depth = self.depths[value.index()];
+        let depth = self.origins[value.index()].depth;
         if depth == 0 {
             return self.forward.get(value);
         }
@@ -83,7 +106,7 @@ impl<'f> Primals<'f> {
         match source.definition(value) {
             None if value == block.params[0] => return index.expect("only loops have parameters"),
             Some(inst)
-                if self.is_free[value.index()]
+                if self.origins[value.index()].chain.is_some()
                     || matches!(inst.op, Op::Broadcast(_) | Op::Reshape(_) | Op::Transpose(_)) =>
             {
                 let args: Vec<Node> = inst.args.iter().map(|&arg| self.get(arg)).collect();
@@ -97,11 +120,14 @@ impl<'f> Primals<'f> {
     }
 
     /// A loop that may end early fills only part of its stacks, so an enclosing loop would copy mostly empty rows.
+    /// Running it again is better, unless that needs a tape of something larger still.
     fn is_sparse_tape(&self, inst: &Inst, value: Value, level: usize) -> bool {
+        let len = |value: Value| self.forward.source.ty(value).len();
         matches!(inst.op, Op::Loop { .. })
             && inst.results[inst.args.len()..].contains(&value)
             && self.forward.source.static_trips(inst).is_none()
             && self.scopes[..=level].iter().any(|scope| scope.owner.op != Op::If)
+            && inst.uses().all(|used| !self.origins[used.index()].needs_stack || len(used) <= len(value))
     }
 
     fn run_again(&mut self, inst: &'f Inst, wanted: Value) -> Node {

@@ -43,6 +43,7 @@ struct Open {
 pub(super) struct Builder {
     pub function: Function,
     pub options: Options,
+    pub data_len: usize,
     scopes: Vec<Scope>,
     open: Vec<Open>,
     blocks_opened: usize,
@@ -52,7 +53,15 @@ pub(super) struct Builder {
 impl Builder {
     pub(super) fn new(name: &str, options: Options) -> Builder {
         let function = Function { name: name.to_owned(), body: Block::default(), values: vec![], insts: vec![] };
-        Builder { function, options, scopes: vec![], open: vec![], blocks_opened: 0, known: FxHashMap::default() }
+        Builder {
+            function,
+            options,
+            data_len: 0,
+            scopes: vec![],
+            open: vec![],
+            blocks_opened: 0,
+            known: FxHashMap::default(),
+        }
     }
 
     /// Starts a block. The first parameter of a loop's body is its index, which stays below `loop_limit`.
@@ -120,6 +129,9 @@ impl Builder {
         }
         if let Some(key) = key {
             self.known.insert(key, inst.results[0]);
+        }
+        if let Op::Data(tensor) = &inst.op {
+            self.data_len += tensor.words().len();
         }
         let results = inst.results.clone();
         self.function.insts.push(inst);

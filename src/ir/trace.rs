@@ -11,11 +11,16 @@ pub(crate) use super::builder::{MAX_ELEMENTS, MAX_INSTRUCTIONS};
 use super::{Function, Location, Node, Op, Options, Region, Type, Value};
 use crate::{Error, ErrorKind, Result};
 
+/// The most rewrites in progress at once. One that emits an operation starts another, and would otherwise recurse along
+/// a chain of any length.
+const MAX_REWRITES: usize = 64;
+
 struct Tracer {
     id: u32,
     builder: Builder,
     location: Location,
     pinned: bool,
+    rewrites: usize,
     error: Option<Error>,
 }
 
@@ -72,7 +77,7 @@ pub(crate) fn function(
 
     let id = TRACES_STARTED.fetch_add(1, Ordering::Relaxed) % Node::TRACES;
     let location = std::panic::Location::caller();
-    let tracer = Tracer { id, builder: Builder::new(name, options), location, pinned: false, error: None };
+    let tracer = Tracer { id, builder: Builder::new(name, options), location, pinned: false, rewrites: 0, error: None };
     TRACERS.with_borrow_mut(|tracers| tracers.push(tracer));
     let _installed = Installed;
     let Region(body) = region(params, None, body);
@@ -95,9 +100,15 @@ pub(crate) fn region(params: &[Type], loop_limit: Option<usize>, body: impl FnOn
 
 /// Emits an instruction with any regions and results. Gives `None` once the trace has failed.
 pub(crate) fn emit(op: Op, args: &[Node], regions: Vec<Region>) -> Option<Vec<Node>> {
-    let rewrite = attempt(|tracer| tracer.values(args).map(|_| tracer.builder.options.rewrite))?;
-    if let Some(node) = rewrite.filter(|_| regions.is_empty()).and_then(|rewrite| rewrite(&op, args)) {
-        return Some(vec![node]);
+    let (rewrite, outer) =
+        attempt(|tracer| tracer.values(args).map(|_| (tracer.builder.options.rewrite, tracer.rewrites)))?;
+    if let Some(rewrite) = rewrite.filter(|_| regions.is_empty() && outer < MAX_REWRITES) {
+        with(|tracer| tracer.rewrites = outer + 1);
+        let rewritten = rewrite(&op, args);
+        with(|tracer| tracer.rewrites = outer);
+        if let Some(node) = rewritten {
+            return Some(vec![node]);
+        }
     }
     attempt(|tracer| {
         let regions = regions.into_iter().map(|region| region.0).collect();
@@ -111,6 +122,11 @@ pub(super) fn inspect<T>(node: Node, look: impl FnOnce(&Function, Value) -> T) -
     with(|tracer| {
         node.value_in(tracer.id, &tracer.builder.function).map(|value| look(&tracer.builder.function, value))
     })?
+}
+
+/// The elements of all the data that the trace holds, whether or not it is still used.
+pub(crate) fn data_len() -> usize {
+    with(|tracer| tracer.builder.data_len).unwrap_or(0)
 }
 
 /// Ends the trace with `error`, at the current location unless it names one. An earlier error takes precedence.

@@ -3,6 +3,9 @@
 use super::{core, fold, operands};
 use crate::ir::{Binary, Compare, Dtype, Node, Op, Scalar, Unary, Window};
 
+/// The most factors that leave one sum. Following a longer chain would repeat it for each sum along it.
+const MAX_FACTORS: usize = 8;
+
 pub(super) fn rewrite(op: &Op, args: &[Node]) -> Option<Node> {
     if let Some(constant) = settled_by_range(op, args) {
         return Some(constant);
@@ -128,10 +131,15 @@ fn sum(terms: Node, axes: &[usize]) -> Option<Node> {
     if let Some(negated) = under(terms, Unary::Neg) {
         return Some(-negated.reduce(Binary::Add, axes));
     }
-    let factors = operands(terms, Op::Binary(Binary::Mul))?;
-    let is_common = |factor: Node| core(factor).rank() == 0 || axes.iter().all(|&axis| core(factor).shape()[axis] == 1);
-    let k = (0..2).find(|&k| is_common(factors[k]))?;
-    let common = axes.iter().fold(factors[k], |factor, &axis| factor.slice(Window::range(axis, 0..1)));
-    let sum = factors[1 - k].reduce(Binary::Add, axes);
+    let split = |terms: Node| {
+        let factors = operands(terms, Op::Binary(Binary::Mul))?;
+        let is_common =
+            |factor: Node| core(factor).rank() == 0 || axes.iter().all(|&axis| core(factor).shape()[axis] == 1);
+        (0..2).find(|&k| is_common(factors[k])).map(|k| (factors[k], factors[1 - k]))
+    };
+    let is_short = (0..=MAX_FACTORS).try_fold(terms, |terms, _| Some(split(terms)?.1)).is_none();
+    let (common, rest) = split(terms).filter(|_| is_short)?;
+    let common = axes.iter().fold(common, |factor, &axis| factor.slice(Window::range(axis, 0..1)));
+    let sum = rest.reduce(Binary::Add, axes);
     Some(sum * common.reshape(&sum.shape()))
 }

@@ -62,7 +62,9 @@ impl Batch {
         trace::locate(inst.location);
         let same = inst.args.iter().map(|&arg| if let Batched::Same(node) = self.get(arg) { Some(node) } else { None });
         let result = match (same.collect::<Option<Vec<Node>>>(), &inst.op) {
-            (_, Op::Check(_)) => return drop(trace::emit(inst.op.clone(), &self.all_rows(&inst.args), vec![])),
+            (same, Op::Check(_)) => {
+                return drop(trace::emit(inst.op.clone(), &same.unwrap_or_else(|| self.all_rows(&inst.args)), vec![]))
+            }
             (Some(args), op) => Batched::Same(Node::apply(op.clone(), &args)),
             (None, op) => Batched::Rows(self.batched(op, &inst.args)),
         };

@@ -5,6 +5,9 @@ use crate::Result;
 
 /// A result may have this many elements even if its operands have fewer. Larger ones are left to a fused loop.
 const MAX_GROWTH: usize = 1 << 20;
+/// Each folded update leaves the trace a copy of its whole array, so they stop past this many elements and copies.
+const MAX_HELD: usize = 1 << 24;
+const MAX_COPIES: usize = 16;
 
 pub(super) fn is_known(node: Node) -> bool {
     matches!(super::core(node).definition(), Some((Op::Const(_) | Op::Data(_) | Op::Iota(_), _)))
@@ -34,6 +37,10 @@ pub(super) fn rewrite(op: &Op, args: &[Node]) -> Option<Node> {
         return None;
     }
     let ty = Node::result_type(op, args)?;
+    let is_update = matches!(op, Op::Scatter(_) | Op::UpdateSlice(..));
+    if is_update && trace::data_len().saturating_sub(MAX_HELD) / MAX_COPIES > ty.len() {
+        return None;
+    }
     let budget = MAX_GROWTH.max(args.iter().map(|&arg| super::core(arg).len()).sum());
     if args.iter().map(|arg| arg.len()).chain([ty.len()]).any(|len| len > budget) {
         return None;

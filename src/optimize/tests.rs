@@ -1,7 +1,7 @@
 //! That each optimisation fires, and stays away where it must. The conformance suite checks what the results mean.
 
 use super::{log_density_with_gradient, optimize};
-use crate::ir::{interpret, trace, Dtype, Function, Inst, Op, Options, Tensor, Type, Unary};
+use crate::ir::{interpret, trace, Combine, Dtype, Function, Inst, Node, Op, Options, Tensor, Type, Unary};
 use crate::{traced, ErrorKind, Int, Real};
 
 fn function(shape: &[usize], body: impl FnOnce(Real) -> Real) -> Function {
@@ -39,6 +39,20 @@ fn what_depends_on_data_alone_is_computed_once() {
         x * (level + Real::from(data).ln())
     }
     assert_eq!(operations(&[5], |x| smoothed(&[1.0, 2.0, 3.0, 4.0, 5.0], x)), "mul");
+}
+
+#[test]
+fn filling_a_table_element_by_element_keeps_few_copies_of_it() {
+    const LEN: usize = 10_000;
+    let filled = function(&[], |x| {
+        let fill = |table: Node, k: i64| table.scatter(&[k.into()], Combine::Set, (k as f64).into());
+        (Real((0..LEN as i64).fold(Real::zeros(LEN).0, fill)) * x).sum()
+    });
+    let (unpruned, _) = super::simplify::simplify(&filled, super::FINISHING, false).unwrap();
+    let copies = unpruned.insts(&unpruned.body).filter(|inst| matches!(inst.op, Op::Data(_))).count();
+    assert!(copies < LEN / 4, "{copies}");
+    let total = Tensor::scalar((LEN * (LEN - 1)) as f64);
+    assert_eq!(interpret(&unpruned, vec![Tensor::scalar(2.0)]).unwrap(), [total]);
 }
 
 #[test]

@@ -36,6 +36,12 @@ impl<'f> Split<'f> {
     /// The split of `inst`, if it is a loop that gains from one.
     pub(super) fn of(source: &'f Function, inst: &'f Inst) -> Option<Split<'f>> {
         let (trips, body) = (source.static_trips(inst).filter(|&trips| trips > 1)?, &inst.regions[0]);
+        // Even scalars become arrays with a row for each iteration, which is too much unless the loop has one already.
+        if trips > MAX_BATCH
+            && inst.uses().chain(inst.results.iter().copied()).all(|it| source.ty(it).len() < trips / 2)
+        {
+            return None;
+        }
         let analysis = Analysis { source, body, trips };
         let mut stages: Vec<(&Inst, Stage)> = source.insts(body).map(|inst| (inst, Stage::Within)).collect();
         let mut readers: FxHashMap<Value, Vec<Option<usize>>> = FxHashMap::default();

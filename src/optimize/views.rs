@@ -4,6 +4,9 @@
 use super::{core, operands};
 use crate::ir::{element_count, Binary, Combine, Node, Op, Scalar, Window};
 
+/// The most parts that are searched for a slice. More would make reading each element of a long join quadratic.
+const MAX_PARTS: usize = 256;
+
 pub(super) fn rewrite(op: &Op, args: &[Node]) -> Option<Node> {
     let x = *args.first()?;
     match op {
@@ -80,7 +83,7 @@ fn slice(x: Node, window: Window) -> Option<Node> {
             let start = first.start.checked_add_signed(start as isize * first.step)?;
             Some(args[0].slice(Window { axis, start, step: step * first.step, len }))
         }
-        (Op::Concat { axis: joined }, parts) if joined == axis && step == 1 && len > 0 => {
+        (Op::Concat { axis: joined }, parts) if joined == axis && step == 1 && len > 0 && parts.len() <= MAX_PARTS => {
             let mut start = start;
             for part in parts {
                 let part_len = part.shape()[axis];

@@ -6,6 +6,7 @@ mod control;
 mod elementwise;
 mod gradients;
 mod random_programs;
+mod sizes;
 
 use genjit_kernels::Kernels;
 use rand::rngs::StdRng;

@@ -67,6 +67,7 @@ impl Memory {
         };
         let mut words: Vec<u64> = Vec::with_capacity(rows * stride + LINE);
         let start = words.as_ptr().addr().wrapping_neg() / size_of::<u64>() % LINE;
+        words.resize(start, 0);
         for row in 0..rows {
             words.resize(start + row * stride, 0);
             words.extend(&tensor.words()[row * len..][..len]);

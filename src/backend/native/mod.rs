@@ -73,11 +73,17 @@ fn host_module() -> Result<JITModule> {
     let unsupported = |reason| Error::new(ErrorKind::Unsupported, format!("no native code for this machine: {reason}"));
     let mut flags = settings::builder();
     // The IR arrives with duplicates shared and invariants hoisted. Cranelift's own optimiser would stretch live ranges
-    // across the calls between loops. The last two flags are those that `JITModule` requires.
+    // across the calls between loops. Probes keep a large frame from stepping over the guard page of the stack. The last
+    // two flags are those that `JITModule` requires.
     let verify = if cfg!(debug_assertions) { "true" } else { "false" };
-    for (name, value) in
-        [("opt_level", "none"), ("enable_verifier", verify), ("use_colocated_libcalls", "false"), ("is_pic", "false")]
-    {
+    for (name, value) in [
+        ("opt_level", "none"),
+        ("enable_verifier", verify),
+        ("enable_probestack", "true"),
+        ("probestack_strategy", "inline"),
+        ("use_colocated_libcalls", "false"),
+        ("is_pic", "false"),
+    ] {
         flags.set(name, value).map_err(internal)?;
     }
     let isa =
