@@ -112,7 +112,7 @@ fn enter_iterations(span: Span, body: &mut Block, may_stop: bool) {
 
 fn host_loop(span: Span, attributes: &[Attribute], max: TokenStream, the_loop: &impl ToTokens) -> Expr {
     let new = quote_spanned!(span=> ::genjit::__private::HostLoop::new(#max));
-    block_at(span, attributes, generated!(span => let mut host_loop = #new; #the_loop))
+    block_at(span, attributes, generated!(span => let host_loop = #new; #the_loop))
 }
 
 /// The statements of an `if` on a condition that may be traced. `value` is an expression in `side`.
@@ -243,6 +243,8 @@ impl Rewriter {
         });
         let Some(steps) = steps(&for_loop.expr) else {
             enter_iterations(span, &mut for_loop.body, true);
+            let (at, items) = (start_of(&for_loop.expr), bare(&for_loop.expr));
+            *for_loop.expr = Expr::Verbatim(generated!(at => host_loop.over(#items)));
             return host_loop(span, &attributes, max, for_loop);
         };
         if let Some((hazard, at)) = hazard {
@@ -278,7 +280,9 @@ impl Rewriter {
                 require_host(&mut while_loop.cond, hazard.guard());
             }
             enter_iterations(span, &mut while_loop.body, true);
-            return host_loop(span, &attributes, max, while_loop);
+            let ExprWhile { label, cond, body, .. } = while_loop;
+            let the_loop = generated!(span => #label loop { host_loop.at_head(); if #cond #body else { break } });
+            return host_loop(span, &attributes, max, &the_loop);
         }
         let (condition, body, leaving) = (bare(&while_loop.cond), rebraced(&while_loop.body), state.leaving());
         let body = state.closure(span, quote!(), generated!(span => let () = #body; #leaving));

@@ -3,7 +3,9 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
-use syn::{BinOp, Block, Expr, ExprAssign, ExprBinary, ExprCast, Ident, Lit, Stmt, Type, parse_quote_spanned};
+use syn::{
+    BinOp, Block, Expr, ExprAssign, ExprBinary, ExprCast, ExprMethodCall, Ident, Lit, Stmt, Type, parse_quote_spanned,
+};
 
 use crate::rewrite::Rewriter;
 use crate::syntax::{
@@ -12,6 +14,9 @@ use crate::syntax::{
 
 const NUMBER_TYPES: &[&str] =
     &["f64", "f32", "i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16", "u32", "u64", "u128", "usize"];
+
+/// Methods of one argument that host numbers and arrays share with traced ones.
+const SHARED_METHODS: &[&str] = &["column", "dot", "max", "min", "powf", "powi", "row"];
 
 /// A tag that says whether any of the values behind these references is traced.
 fn side(span: Span, references: impl IntoIterator<Item = TokenStream>) -> TokenStream {
@@ -64,6 +69,24 @@ impl Rewriter {
             return Some(operand(span, generated!(span => match (#right) { #value => #left #op #value })));
         }
         None
+    }
+
+    /// In `decay.powi(t)`, a traced argument makes the host receiver traced.
+    pub fn method_call(&mut self, call: &mut ExprMethodCall) -> Option<Expr> {
+        self.visit_expr_method_call_mut(call);
+        let (receiver, given, span) = (bare(&call.receiver), bare(call.args.first()?), call.method.span());
+        let is_shared = SHARED_METHODS.iter().any(|name| call.method == name) && call.args.len() == 1;
+        let is_host = literal(given).is_some() || is_inferred(given) || is_coercible(given);
+        if !is_shared || is_host || call.turbofish.is_some() {
+            return None;
+        }
+        let (this, value) = (argument(span, "receiver"), argument(span, "argument"));
+        let (side, lift) = (side(span, [quote!(&#value)]), call_at(span, "receiver", quote!(#this)));
+        let method = call_at(span, &call.method.to_string(), quote!(#value));
+        let code = generated!(span => match (&(#receiver), #given) {
+            (#this, #value) => (*#side.and(::genjit::__private::Probe::of(#this).may_lift()) #lift) #method,
+        });
+        Some(operand(span, code))
     }
 
     pub fn cast(&mut self, cast: &mut ExprCast) -> Option<Expr> {
@@ -148,8 +171,21 @@ pub fn convert_tail(block: &mut Block, ty: &Type) {
     }
 }
 
-/// Lets the `[i, j]` of `x[[i, j]]` mix host and traced integers.
+/// Makes a traced subscript a compile error, for the reason that the hook `method` gives.
+pub fn require_host_subscript(subscript: &mut Expr, method: &str) {
+    let (span, inner) = (start_of(subscript), bare(subscript));
+    if literal(inner).is_none() && !is_inferred(inner) && !is_coercible(inner) {
+        let value = argument(span, "subscript");
+        let (side, check) = (side(span, [quote!(&#value)]), call_at(span, method, quote!(#value)));
+        *subscript = operand(span, generated!(span => match (#inner) { #value => #side #check }));
+    }
+}
+
+/// Lets the `[i, j]` of `x[[i, j]]` mix host and traced integers, and keeps the bounds of `x[a..b]` on the host.
 pub fn rewrite_subscript(subscript: &mut Expr) {
+    if let Expr::Range(range) = subscript {
+        range.start.iter_mut().chain(&mut range.end).for_each(|bound| require_host_subscript(bound, "bound_slice"));
+    }
     let Expr::Array(array) = subscript else { return };
     if array.elems.iter().all(|index| literal(index).is_some()) {
         return;

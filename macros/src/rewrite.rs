@@ -161,6 +161,7 @@ impl VisitMut for Rewriter {
             Expr::Binary(binary) => self.binary(binary),
             Expr::Assign(assignment) => self.assignment(assignment),
             Expr::Cast(cast) => self.cast(cast),
+            Expr::MethodCall(call) => self.method_call(call),
             _ => return visit_mut::visit_expr_mut(self, expr),
         };
         if let Some(replacement) = replacement {
@@ -173,6 +174,13 @@ impl VisitMut for Rewriter {
         crate::operators::rewrite_subscript(&mut index.index);
     }
 
+    fn visit_expr_field_mut(&mut self, field: &mut syn::ExprField) {
+        visit_mut::visit_expr_field_mut(self, field);
+        if let Expr::Index(row) = &mut *field.base {
+            crate::operators::require_host_subscript(&mut row.index, "pick_struct");
+        }
+    }
+
     fn visit_block_mut(&mut self, block: &mut Block) {
         let start = self.scope.mark();
         let mut declared = vec![];
@@ -180,8 +188,10 @@ impl VisitMut for Rewriter {
             let (mark, first) = (self.scope.mark(), self.scope.entries.len());
             if let Stmt::Expr(Expr::MethodCall(call), Some(_)) = statement {
                 self.note_command(call);
+                self.visit_expr_method_call_mut(call);
+            } else {
+                self.visit_stmt_mut(statement);
             }
-            self.visit_stmt_mut(statement);
             self.scope.settle(start, mark);
             declared.push(first..self.scope.entries.len());
         }

@@ -4,21 +4,52 @@ use std::ops::{Bound, RangeBounds};
 
 use super::values::{Kind, Leaf};
 use super::{at_caller, index, Bool, Int, IntoShape, Real};
-use crate::ir::{trace, Binary, Node, Window};
+use crate::ir::{trace, Binary, Node, Op, Window};
 use crate::{Error, ErrorKind};
 
 fn misfit(message: String) -> Node {
     trace::fail(Error::new(ErrorKind::Shape, message))
 }
 
-/// Joins arrays of one shape along a new first axis.
-pub(super) fn stack(parts: &[Node]) -> Node {
+/// The first `len` rows of an array.
+pub(super) fn rows(array: Node, len: usize) -> Vec<Node> {
+    (0..len as i64).map(|position| array.gather(&[position.into()])).collect()
+}
+
+/// The array that `node` is a known row of, and its position there.
+fn origin(node: Node) -> Option<(Node, usize)> {
+    let (Op::Gather, args) = node.definition()? else { return None };
+    let &[array, index] = &args[..] else { return None };
+    let position = usize::try_from(index.constant()?.to_i64()).ok()?;
+    (index.rank() == 0 && position < array.shape()[0]).then_some((array, position))
+}
+
+/// Joins arrays of one shape along a new first axis. A run of copies, or of consecutive rows, costs one operation.
+pub(super) fn stack(mut parts: &[Node]) -> Node {
     let shape = parts.first().map_or(vec![], |first| first.shape());
     if let Some(other) = parts.iter().map(|part| part.shape()).find(|other| *other != shape) {
         return misfit(format!("cannot stack arrays of shapes {shape:?} and {other:?}"));
     }
-    let row = [&[1], &shape[..]].concat();
-    concat(&parts.iter().map(|part| part.reshape(&row)).collect::<Vec<_>>())
+    let mut runs = vec![];
+    while let Some(&first) = parts.first() {
+        let copies = parts.iter().take_while(|&&part| part == first).count();
+        let (len, run) = match origin(first).filter(|_| copies == 1) {
+            Some((array, start)) => {
+                let len = parts.iter().zip(start..).take_while(|&(&part, k)| origin(part) == Some((array, k))).count();
+                (len, if len == array.shape()[0] { array } else { array.slice(Window::range(0, start..start + len)) })
+            }
+            None => {
+                let of_len = |len| [&[len], &shape[..]].concat();
+                (copies, first.reshape(&of_len(1)).broadcast(&of_len(copies)))
+            }
+        };
+        runs.push(run);
+        parts = &parts[len..];
+    }
+    match runs[..] {
+        [whole] => whole,
+        _ => concat(&runs),
+    }
 }
 
 fn concat(parts: &[Node]) -> Node {

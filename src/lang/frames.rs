@@ -1,6 +1,7 @@
 //! The loops and branches around the code that is being traced. Sites take their leading axes from them.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::ir::{Location, Node};
@@ -13,14 +14,37 @@ pub(crate) struct Frame {
     pub kind: FrameKind,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum FrameKind {
-    /// A loop that runs on the host.
-    Unrolled { iteration: usize },
+    /// A loop that runs on the host. `len` is its stated maximum, or else how many iterations have finished, so it is
+    /// final only once the loop has ended.
+    Unrolled { iteration: usize, len: Rc<Cell<usize>> },
     /// A loop of the IR. `iteration` counts from 0, and `len` is the static trip count or the stated maximum.
     Rolled { iteration: Node, len: Option<usize> },
     /// An arm of a traced `if`.
     Arm(bool),
+}
+
+/// The least length of the axis that a loop gives a statement.
+pub(crate) struct Extent {
+    reached: usize,
+    of_loop: Rc<Cell<usize>>,
+}
+
+impl Extent {
+    pub(crate) fn rolled(len: usize) -> Extent {
+        Extent { reached: len, of_loop: Rc::default() }
+    }
+
+    /// An iteration that `break` cuts short counts only for the statements that it has reached.
+    pub(crate) fn unrolled(iteration: usize, len: &Rc<Cell<usize>>) -> Extent {
+        Extent { reached: iteration + 1, of_loop: Rc::clone(len) }
+    }
+
+    /// Call it once the loop has ended.
+    pub(crate) fn get(&self) -> usize {
+        self.reached.max(self.of_loop.get())
+    }
 }
 
 thread_local! {

@@ -8,6 +8,7 @@ mod branch;
 mod convert;
 mod host;
 mod loops;
+mod packing;
 mod place;
 mod probe;
 mod state;

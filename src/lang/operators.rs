@@ -139,6 +139,15 @@ macro_rules! prefixes {
 
 prefixes!(Neg neg Real, Neg neg Int, Not not Int, Not not Bool);
 
+impl ops::Neg for &Real {
+    type Output = Real;
+
+    #[track_caller]
+    fn neg(self) -> Real {
+        -*self
+    }
+}
+
 impl<T: Into<Real>> iter::Sum<T> for Real {
     fn sum<I: Iterator<Item = T>>(terms: I) -> Real {
         // The caller is the standard library, so an error names the line that was traced last.

@@ -97,6 +97,17 @@ macro_rules! kinds {
             }
         }
 
+        // Without a lifetime, a bound that cannot hold is an error here and not where it is needed.
+        #[doc(hidden)]
+        impl fmt::Display for $Kind
+        where
+            for<'a> &'a $Kind: HasText,
+        {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::Debug::fmt(self, f)
+            }
+        }
+
         /// Shows the shape. The elements are not known until the compiled model runs.
         impl fmt::Debug for $Kind {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -111,6 +122,15 @@ kinds! {
     Int: I64, Int, K::Number, 1;
     Bool: Bool, Int, K, 2;
 }
+
+/// Nothing implements it. It gives an attempt to print a traced value a useful error.
+#[diagnostic::on_unimplemented(
+    message = "a traced value has no text, because it is not known until the compiled model runs",
+    label = "this is traced, as the index of a `for` over a range is",
+    note = "a site in a loop needs no index in its name: `sample!(\"y\", ..)` gains an axis, and `\"y[3]\"` is one entry",
+    note = "for a host index write `for i in unroll(0..n)`, and to keep a value with the draws use `record!`"
+)]
+pub trait HasText {}
 
 /// Converts constants and data at once, so that they can still be recognised as such.
 fn convert(node: Node, to: Dtype) -> Node {

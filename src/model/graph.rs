@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::statement::{Declaration, Distribution, Kind, Part, Turn};
 use crate::ir::{element_count, trace, Block, Function, Inst, Location, Op, Type, Value};
+use crate::lang::frames::Extent;
 use crate::{Error, ErrorKind, Result};
 
 /// The position of an address in order of first appearance.
@@ -174,7 +175,8 @@ impl<'f> Walk<'f> {
     fn statement(&mut self, inst: &Inst, effect: usize) -> Result<SiteId> {
         let Declaration { path, kind, ty, extents, turns, distribution } = &self.declarations[effect];
         let Graph { sites, statements, by_path, by_effect } = &mut self.graph;
-        let whole = Type::new(ty.dtype, &[extents, &ty.shape[..]].concat());
+        let extents: Vec<usize> = extents.iter().map(Extent::get).collect();
+        let whole = Type::new(ty.dtype, &[&extents[..], &ty.shape].concat());
         let id = *by_path.entry(path.clone()).or_insert(sites.len());
         if let Some(site) = sites.get_mut(id) {
             let earlier = statements[site.statements[site.statements.len() - 1]].inst.location;

@@ -10,7 +10,7 @@ use std::panic::{catch_unwind, AssertUnwindSafe};
 use super::Model;
 use crate::dist::{self, Density};
 use crate::ir::{trace, Dtype, Function, Location, Node, Op, Options, Region, Type};
-use crate::lang::frames::{self, FrameKind};
+use crate::lang::frames::{self, Extent, FrameKind};
 use crate::lang::{self, Key, Real, Traced};
 use crate::{address, Error, ErrorKind, Result};
 
@@ -81,7 +81,7 @@ pub(super) struct Declaration {
     /// The type of one instance.
     pub ty: Type,
     /// The least length of each loop axis.
-    pub extents: Vec<usize>,
+    pub extents: Vec<Extent>,
     pub turns: Vec<Turn>,
     pub distribution: Option<Distribution>,
 }
@@ -250,8 +250,10 @@ impl Named {
         for frame in &frames::current()[RECORDER.with_borrow(|recorder| recorder.outer_frames)..] {
             let (number, axis) = match frame.kind {
                 FrameKind::Arm(side) => (usize::from(side), None),
-                FrameKind::Unrolled { iteration } => (iteration, Some((Node::from(iteration as i64), iteration + 1))),
-                FrameKind::Rolled { iteration, len: Some(len) } => (0, Some((iteration, len))),
+                FrameKind::Unrolled { iteration, ref len } => {
+                    (iteration, Some((Node::from(iteration as i64), Extent::unrolled(iteration, len))))
+                }
+                FrameKind::Rolled { iteration, len: Some(len) } => (0, Some((iteration, Extent::rolled(len)))),
                 FrameKind::Rolled { len: None, .. } if kind == Kind::Call => (0, None),
                 FrameKind::Rolled { len: None, .. } => return trace::fail(unbounded(frame.location)),
             };

@@ -22,4 +22,21 @@ fn arms_differ(x: Real) {
     let _ = if x > 0.0 { 1 } else { 2.0 };
 }
 
+#[traced]
+fn numbered_names() {
+    for i in 0..3 {
+        let _ = format!("y{i}");
+    }
+}
+
+#[traced]
+fn rows_of_fields(rows: &[(f64, bool)], i: Int) -> Real {
+    rows[i].0
+}
+
+#[traced]
+fn traced_slice(data: &[f64], end: Int) -> Real {
+    &data[..end]
+}
+
 fn main() {}

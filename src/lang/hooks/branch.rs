@@ -2,8 +2,9 @@
 
 use super::convert::Promote;
 use super::loops::{HostWhile, TracedWhile};
+use super::packing::Packing;
 use super::state::{common_shape, restore, Names, Snapshot, State, Var};
-use crate::ir::{branch_on, trace, Location, Node, Region};
+use crate::ir::{branch_on, trace, Dtype, Location, Node, Op, Region, Type, Unary};
 use crate::lang::frames::{self, Frame, FrameKind};
 use crate::lang::{Bool, Traced};
 use crate::{Error, ErrorKind};
@@ -57,6 +58,19 @@ impl TracedIf {
     }
 }
 
+/// The value of a `Bool` that host values decide alone, as they do `false && traced`. Ranges are not consulted, since
+/// the contents of a data array would then change which addresses exist.
+fn decided(mut condition: Node) -> Option<bool> {
+    let mut negated = false;
+    loop {
+        match condition.definition()? {
+            (Op::Const(value), _) if value.dtype == Dtype::Bool => return Some((value.bits != 0) != negated),
+            (Op::Unary(Unary::Not), args) => (condition, negated) = (args[0], !negated),
+            _ => return None,
+        }
+    }
+}
+
 pub(super) fn branch<S: State, V: Promote>(
     condition: Bool,
     location: Location,
@@ -72,6 +86,10 @@ pub(super) fn branch<S: State, V: Promote>(
             condition.shape()
         );
         trace::fail(Error::new(ErrorKind::Shape, message));
+    }
+    if let Some(side) = decided(condition.0) {
+        let (state, value) = arms(side, state);
+        return (state, trace::pinned(location, || value.promote()));
     }
     let (id, before) = (frames::fresh_id(), Snapshot::of(&mut state, names));
     let (mut state, mut value) = (Some(state), Var(V::Traced::poisoned(), ()));
@@ -112,8 +130,11 @@ fn merge(condition: Node, yes: Region, no: Region, owners: &[&str]) -> Vec<Node>
         .filter(|&k| results[k] != others[k])
         .map(|k| (k, common_shape(results[k].shape(), others[k].shape(), owners[k], "`if`")))
         .collect();
-    let [yes, no] =
-        [yes, no].map(|arm| arm.extend(|all| chosen.iter().map(|(k, shape)| all[*k].broadcast(shape)).collect()));
-    chosen.iter().zip(branch_on(condition, yes, no)).for_each(|((k, _), result)| results[*k] = result);
+    let packing = Packing::new(chosen.iter().map(|(k, shape)| (owners[*k], Type::new(results[*k].dtype(), shape))));
+    let [yes, no] = [yes, no].map(|arm| {
+        arm.extend(|all| packing.pack(&chosen.iter().map(|(k, shape)| all[*k].broadcast(shape)).collect::<Vec<_>>()))
+    });
+    let merged = packing.unpack(&branch_on(condition, yes, no));
+    chosen.iter().zip(merged).for_each(|((k, _), result)| results[*k] = result);
     results
 }

@@ -1,6 +1,7 @@
 //! Control flow that stays on the host.
 
 use std::cell::Cell;
+use std::rc::Rc;
 
 use super::loops::describe_limit;
 use crate::ir::{trace, Location};
@@ -49,7 +50,9 @@ pub struct HostLoop {
     id: u64,
     location: Location,
     max: Option<usize>,
-    iterations: usize,
+    begun: Cell<usize>,
+    /// See [`FrameKind::Unrolled`].
+    len: Rc<Cell<usize>>,
 }
 
 /// Lives for one iteration.
@@ -61,12 +64,28 @@ pub struct Iteration {
 impl HostLoop {
     #[track_caller]
     pub fn new(max: Option<usize>) -> HostLoop {
-        HostLoop { id: frames::fresh_id(), location: std::panic::Location::caller(), max, iterations: 0 }
+        let (id, location) = (frames::fresh_id(), std::panic::Location::caller());
+        HostLoop { id, location, max, begun: Cell::new(0), len: Rc::new(Cell::new(max.unwrap_or(0))) }
+    }
+
+    /// Notes that control is at the head of the loop, so every iteration so far has finished.
+    pub fn at_head(&self) {
+        self.len.set(self.max.unwrap_or(self.begun.get()));
+    }
+
+    /// The items of a `for`, whose head is where it asks for the next.
+    pub fn over<I: IntoIterator>(&self, items: I) -> impl Iterator<Item = I::Item> + use<'_, I> {
+        let mut items = items.into_iter();
+        std::iter::from_fn(move || {
+            self.at_head();
+            items.next()
+        })
     }
 
     /// Gives `None` if the loop should stop, because the trace has failed.
-    pub fn next_iteration(&mut self) -> Option<Iteration> {
-        let HostLoop { id, location, max, iterations: iteration } = *self;
+    pub fn next_iteration(&self) -> Option<Iteration> {
+        self.at_head();
+        let (&HostLoop { id, location, max, .. }, iteration) = (self, self.begun.get());
         if max == Some(iteration) {
             let message =
                 format!("this loop has not ended after {iteration} iterations, which is {}", describe_limit(max));
@@ -74,8 +93,8 @@ impl HostLoop {
         }
         let failed_before = has_error();
         GRACE_LEFT.set(if failed_before { GRACE_LEFT.get().checked_sub(1)? } else { GRACE });
-        self.iterations += 1;
-        let frame = Frame { id, location, kind: FrameKind::Unrolled { iteration } };
+        self.begun.set(iteration + 1);
+        let frame = Frame { id, location, kind: FrameKind::Unrolled { iteration, len: Rc::clone(&self.len) } };
         Some(Iteration { _frame: Entered::new(frame), failed_before })
     }
 }
@@ -90,7 +109,7 @@ impl Drop for Iteration {
             let limit = trace::MAX_INSTRUCTIONS;
             let is_too_long = error.to_string().contains(&format!("traces to more than {limit} operations"));
             let unrolled = frames::current().into_iter().filter_map(|frame| match frame.kind {
-                FrameKind::Unrolled { iteration } => Some((iteration, frame.location)),
+                FrameKind::Unrolled { iteration, .. } => Some((iteration, frame.location)),
                 _ => None,
             });
             match unrolled.max_by_key(|&(iteration, _)| iteration) {

@@ -2,6 +2,7 @@
 
 use super::branch::{branch, Condition};
 use super::host::HostLoop;
+use super::packing::Packing;
 use super::state::{common_shape, restore, Names, Snapshot, State};
 use crate::ir::{loop_over, trace, Dtype, Evidence, Location, Node, Range, Severity, Type};
 use crate::lang::frames::{self, Entered, Frame, FrameKind};
@@ -136,13 +137,16 @@ fn rolled<S: State>(
 ) -> S {
     let mut initial = Snapshot::of(&mut state, names);
     let mut state = Some(state);
-    let region = loop {
-        let params: Vec<Type> = [count].iter().chain(&initial.nodes).map(|node| node.ty()).collect();
-        let mut shapes: Vec<Vec<usize>> = params[1..].iter().map(|ty| ty.shape.clone()).collect();
+    loop {
         trace::locate(location);
+        let packing = Packing::new(initial.owners.iter().copied().zip(initial.nodes.iter().map(|node| node.ty())));
+        let packed = packing.pack(&initial.nodes);
+        let params: Vec<Type> = [count].iter().chain(&packed).map(|node| node.ty()).collect();
+        let assumed: Vec<Vec<usize>> = initial.nodes.iter().map(|node| node.shape()).collect();
+        let mut shapes = assumed.clone();
         let region = trace::region(&params, Some(limit), |params| {
             let mut entering = state.take().expect("the body gives the state back");
-            restore(&mut entering, &params[1..]);
+            restore(&mut entering, &packing.unpack(&params[1..]));
             let (leaving, again) = body(params[0], entering);
             trace::locate(location);
             let next = Snapshot::of(state.insert(leaving), names);
@@ -151,16 +155,16 @@ fn rolled<S: State>(
                 *shape = common_shape(shape.clone(), node.shape(), name, "loop");
                 node.broadcast(shape)
             });
-            [again.0].into_iter().chain(next).collect()
+            let next: Vec<Node> = next.collect();
+            [vec![again.0], if shapes == assumed { packing.pack(&next) } else { next }].concat()
         });
-        if trace::failed() || shapes.iter().eq(params[1..].iter().map(|ty| &ty.shape)) {
-            break region;
+        if trace::failed() || shapes == assumed {
+            let mut state = state.expect("the body gives the state back");
+            restore(&mut state, &packing.unpack(&loop_over(count, limit, &packed, region).state));
+            return state;
         }
         initial.nodes.iter_mut().zip(&shapes).for_each(|(node, shape)| *node = node.broadcast(shape));
-    };
-    let mut state = state.expect("the body gives the state back");
-    restore(&mut state, &loop_over(count, limit, &initial.nodes, region).state);
-    state
+    }
 }
 
 /// Picks the kind of `while` by the type of its condition, which is not evaluated here.
@@ -172,7 +176,7 @@ pub fn repeat<C: Condition>(_condition: Option<C>) -> C::While {
 pub struct HostWhile;
 
 /// One pass of a host `while`, whose condition has yet to be evaluated.
-pub struct HostPass<'a>(&'a mut HostLoop);
+pub struct HostPass<'a>(&'a HostLoop);
 
 impl HostWhile {
     #[track_caller]
@@ -183,9 +187,10 @@ impl HostWhile {
         mut state: S,
         mut pass: impl FnMut(HostPass, S) -> (S, bool),
     ) -> S {
-        let (mut host_loop, mut again) = (HostLoop::new(max), true);
+        let (host_loop, mut again) = (HostLoop::new(max), true);
         while again {
-            (state, again) = pass(HostPass(&mut host_loop), state);
+            host_loop.at_head();
+            (state, again) = pass(HostPass(&host_loop), state);
         }
         state
     }

@@ -83,7 +83,7 @@ impl<K: Kind> Element<'_, K> {
             match self.store {
                 Store::Whole(whole) => *whole = wrap(array),
                 Store::Rows(rows) => {
-                    (0i64..).zip(rows).for_each(|(position, row)| *row = wrap(array.gather(&[position.into()])));
+                    arrays::rows(array, rows.len()).into_iter().zip(rows).for_each(|(node, row)| *row = wrap(node));
                 }
             }
         });

@@ -10,7 +10,7 @@ use super::convert::{cast, Either, HostArray, Join, Promote, Target};
 use crate::ir::Compare;
 use crate::lang::index::Indices;
 use crate::lang::logic::compare;
-use crate::lang::operand::{lift, Operand};
+use crate::lang::operand::{lift, Data, Operand};
 use crate::lang::traced::tuples;
 use crate::lang::values::{Kind, Leaf};
 use crate::lang::{at_caller, Bool, Int, Real};
@@ -56,6 +56,12 @@ impl<T: Handle> Probe<T> {
     }
 }
 
+impl<T: Data> Probe<T> {
+    pub fn may_lift(&self) -> OnTrace {
+        OnTrace
+    }
+}
+
 impl<T: HostArray> Probe<T> {
     pub fn promoter(&self) -> AsArray {
         AsArray
@@ -82,6 +88,10 @@ impl<T: Clone> Probe<T> {
 
 impl Last {
     pub fn side(&self) -> OnHost {
+        OnHost
+    }
+
+    pub fn may_lift(&self) -> OnHost {
         OnHost
     }
 
@@ -160,6 +170,14 @@ impl OnHost {
         other
     }
 
+    pub fn and<Side>(self, _: Side) -> OnHost {
+        self
+    }
+
+    pub fn receiver<T: ?Sized>(self, receiver: &T) -> &T {
+        receiver
+    }
+
     pub fn literal<T>(self, literal: T) -> T {
         literal
     }
@@ -180,6 +198,16 @@ impl OnHost {
 impl OnTrace {
     pub fn or<Side>(self, _: Side) -> OnTrace {
         self
+    }
+
+    pub fn and<Side>(self, other: Side) -> Side {
+        other
+    }
+
+    /// It is boxed because the caller dereferences it, as it must a host receiver.
+    #[track_caller]
+    pub fn receiver<T: Operand>(self, receiver: &T) -> Box<T::Kind> {
+        at_caller(|| Box::new(lift(receiver)))
     }
 
     pub fn literal(self, literal: i64) -> Int {
@@ -219,6 +247,37 @@ macro_rules! index_tuple {
 }
 
 tuples!(index_tuple);
+
+/// Subscripts that must be on the host. Nothing implements these traits, which say what to write instead.
+macro_rules! host_subscripts {
+    ($($method:ident $Trait:ident $message:literal $note:literal;)*) => {$(
+        #[diagnostic::on_unimplemented(
+            message = $message,
+            label = "this is traced, as the index of a `for` over a range is",
+            note = $note
+        )]
+        pub trait $Trait {}
+
+        impl OnHost {
+            pub fn $method<T>(self, subscript: T) -> T {
+                subscript
+            }
+        }
+
+        impl OnTrace {
+            pub fn $method(self, _: impl $Trait) -> usize {
+                0
+            }
+        }
+    )*};
+}
+
+host_subscripts! {
+    pick_struct PicksStruct "a traced index picks numbers, and cannot pick a struct or a tuple"
+        "give each field a slice of its own, or run a short loop on the host with `for row in rows`";
+    bound_slice BoundsSlice "a slice cannot have a traced bound, because shapes are known while tracing"
+        "visit its elements with `for i in start..end`, or run the outer loop on the host with `unroll`";
+}
 
 macro_rules! comparisons {
     ($($method:ident: $Trait:ident $symbol:tt, |$left:ident, $right:ident| $op:ident($($traced:ident),*);)*) => {

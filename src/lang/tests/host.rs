@@ -18,6 +18,9 @@ fn indexing() {
     let mut grid: ndarray::Array2<usize> = ndarray::Array2::zeros((2, 2));
     let last = names.len() - 1;
     grid[[last, 0]] = groups[0][0];
+    let mut pairs: [(usize, usize); 2] = [(0, 1), (2, 3)];
+    pairs[last].0 += pairs[last - 1].1;
+    assert_eq!(pairs[last..=last], [(3, 3)]);
     let map = HashMap::from([("key", 3)]);
     let read = (&groups[1..], names.concat(), grid[[last, 0]], map["key"]);
     assert_eq!(read, (&[vec![6]][..], "ab".to_owned(), 5, 3));

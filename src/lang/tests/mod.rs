@@ -2,6 +2,7 @@ mod errors;
 mod functions;
 mod host;
 mod plain;
+mod sites;
 mod state;
 
 use super::{nodes_of, Real, Traced};

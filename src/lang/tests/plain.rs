@@ -179,6 +179,28 @@ side_by_side! {
         }
         s
     }
+    a_host_condition_guards_its_arm(x) {
+        let mut s = 0.0;
+        for i in unroll(0..DATA.len()) {
+            if i > 0 && DATA[i - 1] > x { s += DATA[i - 1]; }
+            if x > 1.0 && i > 1 && x < 5.0 { s += 10.0 * DATA[i - 2]; }
+            if i == 0 || x > 2.0 { s += 100.0; } else { s -= DATA[i - 1]; }
+            if !(x > 0.0 || i == 4) { s += DATA[i + 1]; }
+            while i > 0 && s > 150.0 { s -= DATA[i - 1].abs(); }
+        }
+        s
+    }
+    host_receivers_take_traced_arguments(x) {
+        let (data, decay, n) = (ndarray::array![[1.0, 2.0], [4.0, 8.0]], 0.5f64, DATA.len());
+        let mut s = decay.max(x) + DATA[2].min(x);
+        for i in 0..2 {
+            s += decay.powi(i as i32) * DATA[n.min(i + 4) - 1] + data.row(i)[1] * data.t().column(i)[0];
+        }
+        for (k, d) in DATA.iter().enumerate() {
+            s += d.max(x) + d.max(decay) * k.min(n - 3) as f64 + data.row(k % 2).dot(&data.column(n % 2));
+        }
+        s
+    }
     a_shadowed_name_is_not_state(x) {
         let mut s = x;
         for i in 0..3 {

@@ -86,6 +86,32 @@ fn references_and_vectors_of_traced_values_are_state() {
 }
 
 #[test]
+fn a_long_vector_of_traced_values_is_carried_as_one_array() {
+    #[traced]
+    fn walk(x: Real, n: usize) -> Vec<Real> {
+        let mut path = vec![x; n];
+        path[1] = -x;
+        for t in 2..n {
+            if t % 2 == 0 {
+                path[t] = path[t - 2] + x;
+            } else {
+                path[t] = path[t - 2] - 1.0;
+            }
+        }
+        for _ in 0..2 {
+            path[0] += [1.0, 2.0];
+        }
+        path
+    }
+    for n in [4, 40] {
+        let rest = (1..n).map(|t| if t % 2 == 0 { 3.0 + 1.5 * t as f64 } else { -3.0 - (t / 2) as f64 });
+        assert_eq!(eval(3.0, |x| walk(x, n)), [5.0, 7.0].into_iter().chain(rest).collect::<Vec<_>>());
+    }
+    let function = traced(|x| walk(x, 500)).unwrap();
+    function.walk(&function.body, &mut |inst| assert!(inst.args.len() < 5 && inst.results.len() < 5));
+}
+
+#[test]
 fn a_scalar_that_becomes_an_array_is_broadcast() {
     #[traced]
     fn widen(x: Real) -> (Real, Real, Real) {
@@ -145,7 +171,7 @@ fn frames_describe_the_enclosing_control_flow() {
     let note = || {
         let frames = frames::current();
         let kinds = frames.iter().map(|frame| match frame.kind {
-            FrameKind::Unrolled { iteration } => format!("#{iteration}"),
+            FrameKind::Unrolled { iteration, .. } => format!("#{iteration}"),
             FrameKind::Rolled { len, .. } => format!("{len:?}"),
             FrameKind::Arm(side) => side.to_string(),
         });
