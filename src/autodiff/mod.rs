@@ -11,6 +11,7 @@ mod primal;
 mod pullback;
 mod reverse;
 mod tape;
+mod triangular;
 
 use crate::ir::{trace, Dtype, Function, Options, Type};
 use crate::{Error, ErrorKind, Result};

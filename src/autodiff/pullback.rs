@@ -4,6 +4,7 @@ use std::f64::consts::FRAC_2_SQRT_PI;
 
 use super::adjoint::Adjoint;
 use super::reverse::Reverse;
+use super::triangular;
 use crate::ir::{trace, Binary, Combine, Compare, Dtype, Inst, Node, Op, Type, Unary, Window};
 use crate::{Error, ErrorKind};
 
@@ -50,6 +51,8 @@ impl Reverse<'_> {
             Op::Concat { .. } => unreachable!("all parts are pulled back at once"),
             Op::Reduce(op, axes) => Some(reduction(*op, axes, args[0], y, dy)),
             Op::Dot => Some(product(k == 0, args[0], args[1], dy)),
+            Op::Cholesky => Some(triangular::cholesky(y, dy)),
+            Op::Solve { transposed } => Some(triangular::solve(k == 0, args[0], *transposed, y, dy)),
             // A draw is held fixed, and a conversion starts or ends at an integer.
             Op::Draw(..)
             | Op::Convert(_)
@@ -162,7 +165,7 @@ fn last_writers(base: Node, indices: &[Node]) -> Node {
 }
 
 /// For y = a·b, the share of `a`, or else of `b`.
-fn product(first: bool, a: Node, b: Node, dy: Adjoint) -> Adjoint {
+pub(super) fn product(first: bool, a: Node, b: Node, dy: Adjoint) -> Adjoint {
     let (own, other) = if first { (a, b) } else { (b, a) };
     if other.rank() == 2 && (!dy.masked || other.is_finite_data()) {
         return dy.map(|dy| match (first, own.rank()) {

@@ -1,7 +1,7 @@
 //! What each operation without regions means.
 
 use super::random::Stream;
-use super::{element_count, Combine, Layout, Op, Scalar, Tensor, Type};
+use super::{element_count, triangular, Combine, Layout, Op, Scalar, Tensor, Type};
 
 /// The one result of `op`, which has type `ty`. An update reuses the memory of a base that nothing else holds.
 pub(crate) fn evaluate(op: &Op, mut args: Vec<Tensor>, ty: &Type) -> Tensor {
@@ -49,6 +49,17 @@ pub(crate) fn evaluate(op: &Op, mut args: Vec<Tensor>, ty: &Type) -> Tensor {
             let term =
                 |k: usize, l| a.get(k / columns * inner + l).to_f64() * b.get(l * columns + k % columns).to_f64();
             map(&|k| (0..inner).fold(0.0, |sum, l| sum + term(k, l)).into())
+        }
+        Op::Cholesky => {
+            let (matrix, mut factor) = (bytemuck::cast_slice(args[0].words()), Tensor::zeros(ty));
+            triangular::cholesky(ty.shape[0], matrix, bytemuck::cast_slice_mut(factor.words_mut()));
+            factor
+        }
+        Op::Solve { transposed } => {
+            let mut x = args.remove(1);
+            let lower = bytemuck::cast_slice(args[0].words());
+            triangular::solve(ty.shape[0], lower, *transposed, bytemuck::cast_slice_mut(x.words_mut()));
+            x
         }
         Op::Gather => {
             let rows = indexed_rows(args[0].shape(), &args[1..]);

@@ -30,6 +30,7 @@ mod range;
 mod replay;
 mod tensor;
 pub(crate) mod trace;
+pub(crate) mod triangular;
 mod types;
 mod typing;
 mod verify;

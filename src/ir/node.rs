@@ -278,6 +278,15 @@ impl Node {
         Node::apply(Op::Dot, &[self, other])
     }
 
+    pub(crate) fn cholesky(self) -> Node {
+        Node::apply(Op::Cholesky, &[self])
+    }
+
+    /// Solves a system whose matrix is this lower triangular one, or its transpose.
+    pub(crate) fn solve(self, transposed: bool, right_side: Node) -> Node {
+        Node::apply(Op::Solve { transposed }, &[self, right_side])
+    }
+
     /// Indexes the leading axes. Indices broadcast together and clamp: a user's index needs a [`Node::check`] too.
     /// An empty axis gives zeros.
     pub(crate) fn gather(self, indices: &[Node]) -> Node {

@@ -40,6 +40,13 @@ pub(crate) enum Op {
     Reduce(Binary, Vec<usize>),
     /// The product of a matrix and a vector, a vector and a matrix, or two matrices.
     Dot,
+    /// The lower triangular L with L·Lᵀ equal to a symmetric matrix, of which only the lower triangle is read. All of L
+    /// is NaN unless that matrix is finite and positive definite.
+    Cholesky,
+    /// `(L, b)`: L⁻¹·b, or L⁻ᵀ·b if `transposed`, for a vector or a matrix b. Only the lower triangle of L is read.
+    Solve {
+        transposed: bool,
+    },
     /// `(x, i, j, …)`: `x[i[s], j[s], …]` for each position `s` of the indices, which have equal shapes. The result has
     /// their shape, then the axes of `x` that are left. Indices clamp.
     Gather,

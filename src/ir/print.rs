@@ -40,6 +40,8 @@ impl Display for Op {
             Op::Concat { axis } => write!(f, "concat[{axis}]"),
             Op::Reduce(op, axes) => write!(f, "reduce.{}{axes:?}", lowercase(op)),
             Op::Dot => f.write_str("dot"),
+            Op::Cholesky => f.write_str("cholesky"),
+            Op::Solve { transposed } => f.write_str(if *transposed { "solve.transposed" } else { "solve" }),
             Op::Gather => f.write_str("gather"),
             Op::Scatter(combine) => write!(f, "scatter.{}", lowercase(combine)),
             Op::Draw(law, _) => write!(f, "draw.{}", lowercase(law)),

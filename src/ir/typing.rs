@@ -30,6 +30,7 @@ impl Op {
         let one = |dtype, shape: &[usize]| Ok(vec![Type::new(dtype, shape)]);
         let is = |ty: &Type, dtype| ty.dtype == dtype && ty.is_scalar();
         let combines = |combine, ty: &Type| combine == Combine::Set || ty.dtype != Dtype::Bool;
+        let is_square = |ty: &Type| ty.dtype == Dtype::F64 && matches!(ty.shape[..], [rows, columns] if rows == columns);
         match (self, args, regions) {
             (Op::Const(value), [], []) => one(value.dtype, &[]),
             (Op::Data(tensor), [], []) => Ok(vec![tensor.ty().clone()]),
@@ -79,6 +80,11 @@ impl Op {
                     (&[m, k], &[l, n]) if k == l => one(Dtype::F64, &[m, n]),
                     (a, b) => Err(format!("cannot take the matrix product of shapes {a:?} and {b:?}")),
                 }
+            }
+            (Op::Cholesky, [a], []) if is_square(a) => one(Dtype::F64, &a.shape),
+            (Op::Solve { .. }, [lower, b], []) if is_square(lower) && b.dtype == Dtype::F64 => {
+                fits(matches!(b.shape[..], [rows] | [rows, _] if rows == lower.shape[0]))?;
+                one(Dtype::F64, &b.shape)
             }
             (Op::Gather, [x, indices @ ..], []) => one(x.dtype, &gathered(&x.shape, indices)?),
             (Op::Scatter(combine), [base, update, indices @ ..], []) if combines(*combine, base) => {

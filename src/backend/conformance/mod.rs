@@ -7,6 +7,7 @@ mod elementwise;
 mod gradients;
 mod random_programs;
 mod sizes;
+mod triangular;
 
 use genjit_kernels::Kernels;
 use rand::rngs::StdRng;

@@ -325,6 +325,8 @@ impl<'a> Emitter<'a, '_> {
             Op::Scatter(combine) => self.update_element(inst, *combine, dying.contains(&args[0])),
             Op::Concat { axis } => self.concat(inst, *axis),
             Op::Dot => self.matrix_product(inst),
+            Op::Cholesky => self.cholesky(args[0]),
+            Op::Solve { transposed } => self.solve(args[0], *transposed, args[1]),
             Op::Draw(law, shape) => self.draw(*law, shape, args),
             // Only a scalar is reduced outside a group, and that over no axes.
             Op::Reduce(..) => self.place(args[0]),
@@ -390,6 +392,24 @@ impl<'a> Emitter<'a, '_> {
         self.code.call(runtime::matrix_product as Address, &args, None);
         self.release_all(held);
         Place::Array(product)
+    }
+
+    fn cholesky(&mut self, matrix: Value) -> Place {
+        let (mut held, factor) = (vec![], self.fresh(&self.function.ty(matrix).shape));
+        let args = [self.code.size(factor.layout.shape[0]), self.addresses(&[matrix], &mut held)[0], self.address(&factor)];
+        self.code.call(runtime::cholesky as Address, &args, None);
+        self.release_all(held);
+        Place::Array(factor)
+    }
+
+    fn solve(&mut self, lower: Value, transposed: bool, right_side: Value) -> Place {
+        let ty = self.function.ty(right_side);
+        let (mut held, x) = (vec![], self.copied(ty, &self.place(right_side)));
+        let sizes = [ty.shape[0], transposed.into(), ty.len()].map(|size| self.code.size(size));
+        let args = [&sizes[..], &self.addresses(&[lower], &mut held), &[self.address(&x)]].concat();
+        self.code.call(runtime::solve as Address, &args, None);
+        self.release_all(held);
+        Place::Array(x)
     }
 
     fn draw(&mut self, law: Law, shape: &[usize], args: &[Value]) -> Place {

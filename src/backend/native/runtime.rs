@@ -10,7 +10,7 @@ use std::slice::{from_raw_parts, from_raw_parts_mut};
 use genjit_kernels::Kernels;
 
 use crate::ir::random::Stream;
-use crate::ir::{Binary, Law, Unary};
+use crate::ir::{triangular, Binary, Law, Unary};
 
 /// The address of a function of this module.
 pub(super) type Address = *const ();
@@ -138,6 +138,17 @@ pub(super) unsafe extern "C" fn matrix_product(
             );
         }
     }
+}
+
+pub(super) unsafe extern "C" fn cholesky(n: usize, matrix: *const f64, out: *mut f64) {
+    // SAFETY: see the module's documentation.
+    unsafe { triangular::cholesky(n, from_raw_parts(matrix, n * n), from_raw_parts_mut(out, n * n)) }
+}
+
+/// Solves in place for the `len` elements of `x`.
+pub(super) unsafe extern "C" fn solve(n: usize, transposed: usize, len: usize, lower: *const f64, x: *mut f64) {
+    // SAFETY: see the module's documentation.
+    unsafe { triangular::solve(n, from_raw_parts(lower, n * n), transposed != 0, from_raw_parts_mut(x, len)) }
 }
 
 /// The position of the first false element, or −1.

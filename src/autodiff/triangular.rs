@@ -1,0 +1,38 @@
+//! The derivatives of the Cholesky factor and of triangular solves.
+
+use super::adjoint::Adjoint;
+use super::pullback::product;
+use crate::ir::{Binary, Compare, Node};
+
+/// The lower triangle of a square matrix, with its diagonal multiplied by `diagonal`.
+fn lower_triangle(matrix: Node, diagonal: f64) -> Node {
+    let n = matrix.shape()[0];
+    let (row, column) = (Node::iota(n).spread(&[], &[n]), Node::iota(n).spread(&[n], &[]));
+    column.compare(Compare::Lt, row).select(matrix, column.compare(Compare::Eq, row).select(matrix * diagonal, 0.0))
+}
+
+/// `rule(dy)`, but exactly 0 if all of `dy` is, as when a factor that is NaN goes unused.
+fn if_used(dy: Adjoint, rule: impl Fn(Node) -> Node) -> Adjoint {
+    dy.mask(|dy| dy.compare(Compare::Ne, 0.0).reduce_all(Binary::Or).select(rule(dy), 0.0))
+}
+
+/// With Φ the lower triangle with half its diagonal, dL = L·Φ(L⁻¹·dA·L⁻ᵀ). So the share of A's lower triangle is
+/// Φ(S + Sᵀ), where S = L⁻ᵀ·Φ(Lᵀ·L̄)·L⁻¹.
+pub(super) fn cholesky(factor: Node, dy: Adjoint) -> Adjoint {
+    let t = |matrix: Node| matrix.transpose(&[1, 0]);
+    if_used(dy, |dy| {
+        let inner = lower_triangle(t(factor).dot(lower_triangle(dy, 1.0)), 0.5);
+        let s = factor.solve(true, t(factor.solve(true, inner)));
+        lower_triangle(s + t(s), 0.5)
+    })
+}
+
+/// For X = L⁻¹·B, the share of L, which is the lower triangle of −B̄·Xᵀ, or else that of B, which is B̄ = L⁻ᵀ·X̄.
+pub(super) fn solve(first: bool, lower: Node, transposed: bool, x: Node, dy: Adjoint) -> Adjoint {
+    let right_side = if_used(dy, |dy| lower.solve(!transposed, dy));
+    if !first {
+        return right_side;
+    }
+    let whole = product(true, lower, x, right_side);
+    whole.mask(|whole| lower_triangle(-if transposed { whole.transpose(&[1, 0]) } else { whole }, 1.0))
+}
