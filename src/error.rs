@@ -42,6 +42,8 @@ pub enum ErrorKind {
     Unsupported,
     /// A file could not be read or written.
     Io,
+    /// A checkpoint is missing, damaged, of another version or from another run, or is in the way of a new one.
+    Checkpoint,
     /// A fault in genjit itself.
     Internal,
 }

@@ -37,7 +37,7 @@ mod posterior;
 pub use error::{Error, ErrorKind, Result};
 pub use generative::{CompiledModel, Trace};
 pub use genjit_macros::{generative, r#gen, traced, Traced};
-pub use infer::{Infer, LogDensity, Nuts};
+pub use infer::{Hmc, Infer, LogDensity, Metric, Nuts, Sampler};
 pub use lang::{unroll, Bool, Int, IntoShape, Real, Traced};
 pub use model::{ChoiceValue, Choices, Model};
 pub use posterior::{Fit, Row, Summary, Undefined};
@@ -52,7 +52,7 @@ pub mod prelude {
     };
     pub use crate::{choices, factor, record, sample, Choices, CompiledModel, Model, Trace};
     pub use crate::{generative, r#gen, traced, unroll, Bool, Int, Real, Traced};
-    pub use crate::{infer, Fit, Infer, LogDensity, Nuts};
+    pub use crate::{infer, Fit, Hmc, Infer, LogDensity, Metric, Nuts};
 }
 
 /// What the macros expand to. It may change in any release.

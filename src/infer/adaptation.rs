@@ -1,8 +1,9 @@
-//! What warm-up learns: a step size by dual averaging, and a diagonal metric from the variance of the draws.
+//! What warm-up learns: a step size by dual averaging, and a metric from the variance or the covariance of the draws.
 
-use super::hamiltonian::{Hamiltonian, Metric, Place, Point};
-use crate::ir::Severity;
+use super::hamiltonian::{Factor, Hamiltonian, Place, Point};
+use crate::ir::{Binary, Node, Severity};
 use crate::lang::Key;
+use crate::posterior::Averaging;
 use crate::{traced, Error, ErrorKind, Int, Real, Traced};
 
 /// Keeps a step size, its square and their reciprocals finite.
@@ -10,7 +11,7 @@ const MAX_LOG_STEP: f64 = 300.0;
 /// The most times that a search doubles or halves the step size.
 const MAX_SEARCH: usize = 400;
 
-/// Nesterov's dual averaging of the log step size, with the constants of Hoffman and Gelman (2014), section 3.2.
+/// Nesterov's dual averaging of the log step size, as in Hoffman and Gelman (2014), section 3.2.
 #[derive(Clone, Copy, Traced)]
 pub(super) struct DualAverage {
     count: Real,
@@ -23,10 +24,6 @@ pub(super) struct DualAverage {
 }
 
 impl DualAverage {
-    const SHRINKAGE: f64 = 0.05;
-    const DELAY: f64 = 10.0;
-    const FORGETTING: f64 = 0.75;
-
     pub(super) fn starting_at(step_size: Real) -> DualAverage {
         let log_step = step_size.ln();
         DualAverage {
@@ -39,12 +36,12 @@ impl DualAverage {
     }
 
     /// Takes in one transition's shortfall.
-    pub(super) fn update(self, shortfall: Real) -> DualAverage {
+    pub(super) fn update(self, shortfall: Real, constants: &Averaging) -> DualAverage {
         let count = self.count + 1.0;
-        let shortfall = self.shortfall + (shortfall - self.shortfall) / (count + Self::DELAY);
-        let log_step = (self.anchor - shortfall * count.sqrt() / Self::SHRINKAGE).max(-MAX_LOG_STEP).min(MAX_LOG_STEP);
+        let shortfall = self.shortfall + (shortfall - self.shortfall) / (count + constants.t0);
+        let log_step = (self.anchor - shortfall * count.sqrt() / constants.gamma).max(-MAX_LOG_STEP).min(MAX_LOG_STEP);
         let log_step_average =
-            self.log_step_average + count.powf(-Self::FORGETTING) * (log_step - self.log_step_average);
+            self.log_step_average + count.powf(-constants.kappa) * (log_step - self.log_step_average);
         DualAverage { count, shortfall, log_step, log_step_average, ..self }
     }
 
@@ -59,7 +56,7 @@ impl DualAverage {
     }
 }
 
-/// Welford's running mean and sum of squared deviations.
+/// Welford's running mean and sum of squared deviations, or of their outer products.
 #[derive(Clone, Copy, Traced)]
 pub(super) struct Moments {
     count: Real,
@@ -68,22 +65,59 @@ pub(super) struct Moments {
 }
 
 impl Moments {
-    pub(super) fn empty(dimension: usize) -> Moments {
-        Moments { count: 0.0.into(), mean: Real::zeros(dimension), squares: Real::zeros(dimension) }
+    /// For a metric of the same form as `metric`.
+    pub(super) fn empty(metric: Factor) -> Moments {
+        let shape = metric.scale.shape();
+        Moments {
+            count: 0.0.into(),
+            mean: Real::zeros(shape.first().copied().unwrap_or(0)),
+            squares: Real::zeros(shape),
+        }
     }
 
     pub(super) fn with(self, x: Real) -> Moments {
         let (count, deviation) = (self.count + 1.0, x - self.mean);
         let mean = self.mean + deviation * count.recip();
-        Moments { count, mean, squares: self.squares + deviation * (x - mean) }
+        let square = match self.squares.shape()[..] {
+            [n, _] => deviation.reshape([n, 1]) * (x - mean).reshape([1, n]),
+            _ => deviation * (x - mean),
+        };
+        Moments { count, mean, squares: self.squares + square }
     }
 
-    /// The variance, shrunk as Stan does: as if five more draws had shown a variance of 10⁻³. A coordinate whose variance
-    /// has overflowed keeps its `old` scale.
-    pub(super) fn metric(self, old: Metric) -> Metric {
-        let variance = (self.squares * (self.count / (self.count - 1.0)) + 5e-3) / (self.count + 5.0);
-        Metric { scale: variance.is_finite().select(variance.sqrt(), old.scale) }
+    /// The variance or covariance, shrunk as Stan does: as if five more draws had shown uncorrelated variances of 10⁻³.
+    ///
+    /// A covariance that rounding has left without a factor gives way to its diagonal. If a variance has overflowed, or
+    /// there is only one draw, the `old` scale of that coordinate stays, or all of an old dense metric.
+    pub(super) fn metric(self, old: Factor) -> Factor {
+        let shrunk = |prior: Real| (self.squares * (self.count / (self.count - 1.0)) + prior) / (self.count + 5.0);
+        let [n, _] = old.scale.shape()[..] else {
+            let variance = shrunk(5e-3.into());
+            return Factor { scale: variance.is_finite().select(variance.sqrt(), old.scale) };
+        };
+        let index = Int(Node::iota(n));
+        let on_diagonal = index.reshape([n, 1]).eq(index.reshape([1, n]));
+        let covariance = shrunk(on_diagonal.select(5e-3, 0.0));
+        let finite_or = |first: Real, second: Real| first.is_finite().all().select(first, second);
+        let diagonal = on_diagonal.select(covariance, 0.0).sqrt();
+        Factor { scale: finite_or(Real(covariance.0.cholesky()), finite_or(diagonal, old.scale)) }
     }
+}
+
+/// `step_size` in the units of a `new` metric, such that steps are in no direction longer than with the `old` one. That is
+/// safe even if the new metric is a poor one.
+///
+/// Steps grow by at most the largest singular value of M = L_old⁻¹·L_new, and the largest absolute row sum of M·Mᵀ
+/// bounds its square.
+pub(super) fn carried_over(step_size: Real, old: Factor, new: Factor) -> Real {
+    let squares = if new.is_dense() {
+        let ratio = Real(old.scale.0.solve(false, new.scale.0));
+        ratio.dot(ratio.t()).abs().sum_axis(1)
+    } else {
+        (new.scale / old.scale).powi(2)
+    };
+    let carried = step_size / Real(squares.0.reduce_all(Binary::Max)).sqrt();
+    carried.ln().abs().lt(MAX_LOG_STEP).select(carried, step_size)
 }
 
 /// Doubles or halves `step_size` until the acceptance of a single step crosses 0.8. Also gives the steps that it took.

@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::path::PathBuf;
 use std::time::Instant;
 
-use super::{driver, Nuts};
+use super::sampler::check_count;
+use super::{driver, Nuts, Sampler};
 use crate::ir::Location;
 use crate::model::Target;
 use crate::{Choices, Error, ErrorKind, Fit, Model, Result};
@@ -18,27 +20,36 @@ pub(super) struct Settings {
     pub threads: Option<usize>,
     pub warmup: usize,
     pub draws: usize,
+    pub thin: usize,
+    pub keeps_warmup: bool,
     pub seed: Option<u64>,
-    pub nuts: Nuts,
+    pub sampler: Sampler,
+    pub start: Option<Choices>,
+    pub checkpoint: Option<PathBuf>,
+    pub resume: Option<PathBuf>,
+    pub checkpoint_every: Option<usize>,
     pub progress: bool,
+    pub debug: bool,
     pub location: Location,
 }
 
 impl Settings {
-    fn validate(&self) -> Result<()> {
-        let counts = [
-            ("chains", self.chains, 1..=MAX_CHAINS),
-            ("threads", self.threads.unwrap_or(1), 1..=MAX_CHAINS),
-            ("warmup", self.warmup, 0..=MAX_ITERATIONS),
-            ("draws", self.draws, 0..=MAX_ITERATIONS),
-        ];
-        match counts.into_iter().find(|(_, count, allowed)| !allowed.contains(count)) {
-            Some((name, count, allowed)) => {
-                let message = format!("`{name}` must be from {} to {}, but is {count}", allowed.start(), allowed.end());
-                Err(Error::new(ErrorKind::Setting, message))
+    fn validate(&self, stops_early: bool) -> Result<()> {
+        check_count("chains", self.chains, 1, MAX_CHAINS)?;
+        check_count("threads", self.threads.unwrap_or(1), 1, MAX_CHAINS)?;
+        check_count("warmup", self.warmup, 0, MAX_ITERATIONS)?;
+        check_count("draws", self.draws, 0, MAX_ITERATIONS)?;
+        check_count("thin", self.thin, 1, MAX_ITERATIONS)?;
+        check_count("checkpoint_every", self.checkpoint_every.unwrap_or(1), 1, MAX_ITERATIONS)?;
+        let message = match (&self.checkpoint, &self.resume) {
+            (Some(_), Some(_)) => "give `checkpoint` or `resume`, not both: a resumed run saves to its own folder",
+            (None, None) if stops_early => "`run_until` needs a folder to save to, from `checkpoint` or `resume`",
+            (None, None) if self.checkpoint_every.is_some() => {
+                "`checkpoint_every` needs a folder to save to, from `checkpoint` or `resume`"
             }
-            None => self.nuts.validate(),
-        }
+            _ => return self.sampler.validate(self.warmup),
+        };
+        Err(Error::new(ErrorKind::Setting, message))
     }
 }
 
@@ -75,9 +86,16 @@ impl<'a, F: Fn() -> R, R> Infer<'a, F> {
             threads: None,
             warmup: 1000,
             draws: 1000,
+            thin: 1,
+            keeps_warmup: false,
             seed: None,
-            nuts: Nuts::new(),
+            sampler: Nuts::new().into(),
+            start: None,
+            checkpoint: None,
+            resume: None,
+            checkpoint_every: None,
             progress: true,
+            debug: false,
             location,
         };
         Infer { model, given: Cow::Owned(Choices::new()), settings }
@@ -101,15 +119,33 @@ impl<'a, F: Fn() -> R, R> Infer<'a, F> {
         self
     }
 
-    /// The iterations with which each chain tunes the sampler. They are not kept.
+    /// The iterations with which each chain tunes the sampler.
     pub fn warmup(mut self, iterations: usize) -> Self {
         self.settings.warmup = iterations;
         self
     }
 
-    /// The draws to keep from each chain.
+    /// The iterations of each chain after warm-up. All are kept, unless they are [thinned](Self::thin).
     pub fn draws(mut self, draws: usize) -> Self {
         self.settings.draws = draws;
+        self
+    }
+
+    /// Keeps only the first of every `thin` iterations. The totals of divergences and of limits still count them all.
+    pub fn thin(mut self, thin: usize) -> Self {
+        self.settings.thin = thin;
+        self
+    }
+
+    /// Whether to keep the iterations of warm-up too, for [`Fit::warmup_draws`] and the CSV files; by default not.
+    pub fn keep_warmup(mut self, keep: bool) -> Self {
+        self.settings.keeps_warmup = keep;
+        self
+    }
+
+    /// The values at which every chain starts, for some or all of the sampled sites or their elements.
+    pub fn start(mut self, values: impl Into<Cow<'a, Choices>>) -> Self {
+        self.settings.start = Some(values.into().into_owned());
         self
     }
 
@@ -120,9 +156,38 @@ impl<'a, F: Fn() -> R, R> Infer<'a, F> {
         self
     }
 
-    /// The sampler and its settings.
-    pub fn sampler(mut self, sampler: Nuts) -> Self {
-        self.settings.nuts = sampler;
+    /// The sampler and its settings: [`Nuts`] or [`Hmc`](crate::Hmc).
+    pub fn sampler(mut self, sampler: impl Into<Sampler>) -> Self {
+        self.settings.sampler = sampler.into();
+        self
+    }
+
+    /// Saves each chain with its draws to a folder, as it starts and as it stops. The folder must hold no earlier run.
+    pub fn checkpoint(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.settings.checkpoint = Some(dir.into());
+        self
+    }
+
+    /// Also saves each chain after every so many iterations, so that a run that is killed loses no more than these.
+    pub fn checkpoint_every(mut self, iterations: usize) -> Self {
+        self.settings.checkpoint_every = Some(iterations);
+        self
+    }
+
+    /// Goes on with the run that was saved to a folder, and saves there in turn. The fit holds the earlier draws too,
+    /// and is that of an unbroken run.
+    ///
+    /// The model, the data and the settings must be as they were, but `draws` and `chains` may be more, and the seed
+    /// may be left out.
+    pub fn resume(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.settings.resume = Some(dir.into());
+        self
+    }
+
+    /// Whether to print a line to standard error after each iteration of each chain, in place of the progress bars. It
+    /// has the statistics, the unconstrained position, the gradient and the metric. It does not change the draws.
+    pub fn debug(mut self, print: bool) -> Self {
+        self.settings.debug = print;
         self
     }
 
@@ -136,13 +201,26 @@ impl<'a, F: Fn() -> R, R> Infer<'a, F> {
     ///
     /// # Errors
     ///
-    /// If a setting is out of range, the model or its observations are at fault, or no starting point is found.
+    /// If a setting is out of range, the model or its observations are at fault, no starting point is found, or a
+    /// checkpoint cannot be saved or resumed.
     pub fn run(&self) -> Result<Fit> {
+        self.drive(false, driver::sample)
+    }
+
+    /// Runs each chain until it has made this many iterations in all, warm-up included, or has finished. It is then
+    /// saved for [`resume`](Self::resume).
+    ///
+    /// # Errors
+    ///
+    /// As for [`run`](Self::run), and if there is no folder to save to.
+    pub fn run_until(&self, iterations: usize) -> Result<()> {
+        self.drive(true, |target, settings, began| driver::run_until(target, settings, began, iterations).map(drop))
+    }
+
+    fn drive<T>(&self, stops_early: bool, job: impl FnOnce(&Target, &Settings, Instant) -> Result<T>) -> Result<T> {
         let began = Instant::now();
-        let target = self.settings.validate().and_then(|()| Target::new(self.model, &self.given));
-        target
-            .and_then(|target| driver::sample(&target, &self.settings, began))
-            .map_err(|error| error.at(self.settings.location))
+        let target = self.settings.validate(stops_early).and_then(|()| Target::new(self.model, &self.given));
+        target.and_then(|target| job(&target, &self.settings, began)).map_err(|error| error.at(self.settings.location))
     }
 }
 

@@ -1,16 +1,20 @@
 //! Compiles the sampler, and runs its chains on threads.
 
+use std::io::Write;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use super::builder::Settings;
-use super::chain::{Sampler, LEAPFROGS, POSITION, SCALE, STEP_SIZE};
+use super::chain::{TracedChain, LEAPFROGS, POSITION, SCALE, STEP_SIZE};
+use super::checkpoint::Folder;
 use super::hamiltonian::Potential;
+use super::metric::inverse_of;
 use super::progress::Progress;
-use super::start::{Flaw, Starts};
-use crate::backend::{Compiled, Workspace};
+use super::running::{rows_kept, Record, Running};
+use super::start::Starts;
+use crate::backend::Compiled;
 use crate::ir::random::child_key;
-use crate::ir::{Shared, Tensor};
+use crate::ir::Shared;
 use crate::model::Target;
 use crate::optimize::{log_density_with_gradient, optimize};
 use crate::posterior::{Chain, Run, Variable, STATISTICS};
@@ -27,8 +31,10 @@ const MAX_STORED: usize = 1 << 32;
 struct Driver<'a> {
     target: &'a Target,
     settings: &'a Settings,
-    seed: u64,
-    sampler: Sampler<'a>,
+    traced: TracedChain<'a>,
+    /// The iteration at which chains stop.
+    end: usize,
+    folder: Option<Folder>,
     compiled: Compiled,
     chunk_limit: usize,
     starts: Starts<'a>,
@@ -39,6 +45,22 @@ struct Driver<'a> {
 
 /// `began` is when tracing began.
 pub(super) fn sample(target: &Target, settings: &Settings, began: Instant) -> Result<Fit> {
+    let (run, chains) = run_until(target, settings, began, usize::MAX)?;
+    let variables = target.variables.iter().cloned().map(|it| Variable {
+        address: it.address,
+        shape: it.shape,
+        present: it.present,
+    });
+    Ok(Fit::new(run, variables.collect(), chains))
+}
+
+/// Runs each chain up to the iteration `stop`, or to its end.
+pub(super) fn run_until(
+    target: &Target,
+    settings: &Settings,
+    began: Instant,
+    stop: usize,
+) -> Result<(Run, Vec<Chain>)> {
     let potential = Potential(Shared::new(log_density_with_gradient(&target.log_density)?));
     if target.dimension == 0 {
         return Err(Error::new(
@@ -46,47 +68,67 @@ pub(super) fn sample(target: &Target, settings: &Settings, began: Instant) -> Re
             "there is nothing to sample: the model has no site that is not observed",
         ));
     }
-    let Settings { chains, warmup, draws, ref nuts, location, .. } = *settings;
-    let outputs = optimize(&target.outputs)?;
-    let sampler = Sampler { potential, outputs: &outputs, dimension: target.dimension, nuts, warmup, location };
-    let row_len = sampler.row_len();
-    if chains.saturating_mul(draws).saturating_mul(row_len) > MAX_STORED {
+    let Settings { chains, warmup, draws, location, .. } = *settings;
+    let factor = settings.sampler.tuning.metric.factor(target.dimension)?;
+    let (starts, outputs) = (Starts::new(target, settings.start.as_ref())?, optimize(&target.outputs)?);
+    let folder = match (&settings.checkpoint, &settings.resume) {
+        (Some(dir), _) => Some(Folder::create(dir, chains, &outputs)?),
+        (_, Some(dir)) => Some(Folder::resume(dir, chains, &outputs)?),
+        (None, None) => None,
+    };
+    let seed = settings.seed.or_else(|| folder.as_ref()?.seed()).unwrap_or_else(|| rand::random::<u32>().into());
+    let run = plan(target.name.clone(), settings, seed);
+
+    let first_row = if settings.keeps_warmup || settings.debug { 0 } else { warmup };
+    let traced = TracedChain { potential, outputs: &outputs, run: &run, factor: &factor, first_row, location };
+    let (row_len, kept) = (traced.row_len(), rows_kept(&run, warmup + draws));
+    if chains.saturating_mul(kept).saturating_mul(row_len) > MAX_STORED {
         let message = format!(
-            "{chains} chains of {draws} draws of {row_len} numbers pass the limit of {MAX_STORED} stored numbers"
+            "{chains} chains of {kept} draws of {row_len} numbers pass the limit of {MAX_STORED} stored numbers"
         );
         return Err(Error::new(ErrorKind::Limit, message));
     }
     let chunk_limit = (CHUNK_NUMBERS / row_len).clamp(1, CHUNK_ITERATIONS);
-    let compiled = Compiled::new(&optimize(&sampler.chunk(chunk_limit)?)?)?;
+    let compiled = Compiled::new(&optimize(&traced.chunk(chunk_limit)?)?)?;
+    if let Some(folder) = &folder {
+        let mut scratch = Running { workspace: compiled.workspace()?, state: traced.initial_state(0, 0)? };
+        folder.check(target, &run, &factor, &mut scratch)?;
+    }
     let compile_time = began.elapsed();
 
-    let seed = settings.seed.unwrap_or_else(|| rand::random::<u32>().into());
-    let (starts, progress) = (Starts::new(target), Progress::new(settings.progress));
     let driver = Driver {
         target,
         settings,
-        seed,
-        sampler,
+        traced,
+        end: stop.min(warmup + draws),
+        folder,
         compiled,
-        chunk_limit,
+        chunk_limit: if settings.debug { 1 } else { chunk_limit },
         starts,
-        progress,
+        progress: Progress::new(settings.progress && !settings.debug),
         first_failed: usize::MAX.into(),
     };
-    let run = Run {
-        model: target.name.clone(),
+    let chains = driver.run_chains()?;
+    Ok((Run { compile_time, ..run.clone() }, chains))
+}
+
+fn plan(model: String, settings: &Settings, seed: u64) -> Run {
+    let Settings { warmup, draws, thin, keeps_warmup, ref sampler, .. } = *settings;
+    Run {
+        model,
         seed,
         warmup,
-        max_depth: nuts.max_depth,
-        target_accept: nuts.target_accept,
-        compile_time,
-    };
-    let variables = target.variables.iter().cloned().map(|it| Variable {
-        address: it.address,
-        shape: it.shape,
-        present: it.present,
-    });
-    Ok(Fit::new(run, variables.collect(), driver.run_chains()?))
+        draws,
+        thin,
+        keeps_warmup,
+        engine: sampler.engine,
+        form: sampler.tuning.metric.form,
+        windows: sampler.boundaries(warmup),
+        step_size: sampler.tuning.step_size,
+        averaging: sampler.tuning.averaging,
+        max_energy_error: sampler.tuning.max_energy_error,
+        compile_time: Duration::ZERO,
+    }
 }
 
 impl Driver<'_> {
@@ -128,82 +170,62 @@ impl Driver<'_> {
 
     fn run_chain(&self, number: usize) -> Result<Chain> {
         self.go_on(number)?;
-        let Settings { warmup, draws, .. } = *self.settings;
-        let (began, row_len, key) = (Instant::now(), self.sampler.row_len(), child_key(self.seed, number as u64));
-        let mut rows = Vec::new();
-        let refused = |_| Error::new(ErrorKind::Limit, format!("cannot allocate {draws} draws of {row_len} numbers"));
-        rows.try_reserve_exact(draws * row_len).map_err(refused)?;
-        let mut chain = Running { workspace: self.compiled.workspace()?, state: self.sampler.initial_state(key, 0)? };
-        chain.state[POSITION] = self.starts.find(child_key(key, 1), |candidate| chain.examine(candidate))?;
+        let (run, row_len, mut lap) = (self.traced.run, self.traced.row_len(), Instant::now());
+        let (key, kept, mut record) = (child_key(run.seed, number as u64), rows_kept(run, self.end), Record::default());
+        let refused = |_| Error::new(ErrorKind::Limit, format!("cannot allocate {kept} draws of {row_len} numbers"));
+        record.rows.try_reserve_exact(kept * row_len).map_err(refused)?;
+        let mut chain = Running { workspace: self.compiled.workspace()?, state: self.traced.initial_state(key, 0)? };
+        let open = |folder| Folder::journal(folder, self.target, run, self.traced.factor, number);
+        let mut journal = self.folder.as_ref().map(open).transpose()?;
+        if !journal.as_mut().map_or(Ok(false), |journal| journal.restore(run, row_len, &mut chain, &mut record))? {
+            chain.state[POSITION] = self.starts.find(child_key(key, 1), |candidate| chain.examine(candidate))?;
+            record.totals.warmup_time = lap.elapsed();
+            journal.iter_mut().try_for_each(|journal| journal.save(&chain, &record))?;
+        }
 
-        let bar = self.progress.bar(number, warmup + draws);
-        let mut pace = 1;
-        let mut phase = |name: &'static str, mut left: usize, keep: &mut dyn FnMut(&[u64])| {
-            bar.set_message(name);
-            while left > 0 {
-                self.go_on(number)?;
-                let (count, chunk_began) = (pace.min(left), Instant::now());
-                chain.advance(count)?;
-                keep(&chain.rows()[..count * row_len]);
-                bar.inc(count as u64);
-                left -= count;
-                pace = if chunk_began.elapsed() < CHUNK_TIME {
-                    (2 * pace).min(self.chunk_limit)
-                } else {
-                    pace.div_ceil(2)
-                };
+        let (bar, mut pace) = (self.progress.bar(number, self.end), 1);
+        while record.totals.iterations < self.end {
+            self.go_on(number)?;
+            let done = record.totals.iterations;
+            let is_warmup = done < run.warmup;
+            let period = self.settings.checkpoint_every;
+            let next_save = period.map_or(self.end, |period| (done + 1).next_multiple_of(period).min(self.end));
+            let count = pace.min(next_save - done).min(if is_warmup { run.warmup - done } else { usize::MAX });
+            bar.set_message(if is_warmup { "warm-up" } else { "sampling" });
+            bar.set_position(done as u64);
+
+            lap = Instant::now();
+            chain.advance(count)?;
+            chain.rows().chunks_exact(row_len).take(count).for_each(|row| record.add(run, row));
+            let time = lap.elapsed();
+            *(if is_warmup { &mut record.totals.warmup_time } else { &mut record.totals.sampling_time }) += time;
+            pace = if time < CHUNK_TIME { (2 * pace).min(self.chunk_limit) } else { pace.div_ceil(2) };
+
+            if self.settings.debug {
+                // A closed stream, as after `| head`, is no reason to stop sampling.
+                _ = writeln!(std::io::stderr(), "chain={} iteration={done} {}", number + 1, chain.describe());
             }
-            Ok::<_, Error>(began.elapsed())
-        };
-        let warmup_time = phase("warm-up", warmup, &mut |_| ())?;
-        let total_time =
-            phase("sampling", draws, &mut |words| rows.extend(words.iter().map(|&word| f64::from_bits(word))))?;
+            if done + count == next_save {
+                journal.iter_mut().try_for_each(|journal| journal.save(&chain, &record))?;
+            }
+        }
+        self.finish(&chain, record)
+    }
+
+    fn finish(&self, chain: &Running, Record { mut rows, totals }: Record) -> Result<Chain> {
+        let (run, row_len) = (self.traced.run, self.traced.row_len());
+        let warmup_rows = rows.drain(..rows_kept(run, totals.iterations.min(run.warmup)) * row_len).collect();
         rows.chunks_exact(row_len).try_for_each(|row| self.target.check_draw(&row[STATISTICS.len()..]))?;
         Ok(Chain {
             rows,
+            warmup_rows,
             step_size: chain.state[STEP_SIZE].get(0).to_f64(),
-            inverse_metric: chain.state[SCALE].to_f64s().iter().map(|scale| scale * scale).collect(),
+            inverse_metric: inverse_of(&chain.state[SCALE]),
             leapfrogs: chain.state[LEAPFROGS].get(0).to_i64() as u64,
-            warmup_time,
-            sampling_time: total_time - warmup_time,
+            divergences: totals.divergences,
+            limit_hits: totals.limit_hits,
+            warmup_time: totals.warmup_time,
+            sampling_time: totals.sampling_time,
         })
-    }
-}
-
-/// A chain's state, and the workspace in which [`Sampler::chunk`] advances it.
-struct Running {
-    workspace: Workspace,
-    state: Vec<Tensor>,
-}
-
-impl Running {
-    fn advance(&mut self, iterations: usize) -> Result<()> {
-        let count = [iterations as u64];
-        self.workspace.run(&self.state.iter().map(Tensor::words).chain([&count[..]]).collect::<Vec<_>>())?;
-        for (position, part) in self.state.iter_mut().enumerate() {
-            part.words_mut().copy_from_slice(self.workspace.result(position));
-        }
-        Ok(())
-    }
-
-    /// One of the results that follow the state.
-    fn extra(&self, position: usize) -> &[u64] {
-        self.workspace.result(self.state.len() + position)
-    }
-
-    fn rows(&self) -> &[u64] {
-        self.extra(2)
-    }
-
-    fn examine(&mut self, candidate: &Tensor) -> Result<Option<Flaw>> {
-        self.state[POSITION] = candidate.clone();
-        self.advance(0)?;
-        if !f64::from_bits(self.extra(0)[0]).is_finite() {
-            return Ok(Some(Flaw::Density));
-        }
-        let mut gradient = self.extra(1).iter().map(|&word| f64::from_bits(word)).enumerate();
-        Ok(gradient
-            .find(|(_, value)| !value.is_finite())
-            .map(|(coordinate, value)| Flaw::Gradient { coordinate, value }))
     }
 }

@@ -42,20 +42,32 @@ impl Point {
     }
 }
 
-/// A diagonal metric, as the square root of its inverse: the scale of each coordinate.
+/// A metric, as the factor L of its inverse: the scale of each coordinate, or a lower triangular matrix.
 #[derive(Clone, Copy, Traced)]
-pub(super) struct Metric {
+pub(super) struct Factor {
     pub scale: Real,
+}
+
+impl Factor {
+    pub(super) fn is_dense(self) -> bool {
+        self.scale.0.rank() == 2
+    }
 }
 
 pub(super) struct Hamiltonian<'a> {
     pub potential: &'a Potential,
-    pub metric: Metric,
+    pub metric: Factor,
 }
 
 impl Hamiltonian<'_> {
     /// One step forwards in time, or backwards if `step` is negative.
     pub(super) fn leapfrog(&self, from: Point, step: Real) -> Point {
+        if self.metric.is_dense() {
+            let lower = self.metric.scale;
+            let momentum = from.momentum + 0.5 * step * from.place.gradient.dot(lower);
+            let place = self.potential.at(from.place.position + step * lower.dot(momentum));
+            return Point { place, momentum: momentum + 0.5 * step * place.gradient.dot(lower) };
+        }
         let stride = step * self.metric.scale;
         let momentum = from.momentum + 0.5 * stride * from.place.gradient;
         let place = self.potential.at(from.place.position + stride * momentum);

@@ -4,24 +4,31 @@
 mod adaptation;
 mod builder;
 mod chain;
+mod checkpoint;
 mod driver;
 mod hamiltonian;
+mod hmc;
 mod log_density;
+mod metric;
 mod nuts;
 mod progress;
+mod running;
+mod sampler;
 mod start;
 #[cfg(test)]
 mod tests;
+mod transition;
 mod windows;
 
 pub use builder::Infer;
 pub use log_density::LogDensity;
-pub use nuts::Nuts;
+pub use metric::Metric;
+pub use sampler::{Hmc, Nuts, Sampler};
 
 /// Samples a model's posterior, giving a `Result` of a [`Fit`](crate::Fit).
 ///
 /// This is sugar for [`Infer`]: each `key = value` calls the method of that name, and `given = { .. }` is short for
-/// `given = choices! { .. }`.
+/// `given = choices! { .. }`. So is `start = { .. }`.
 ///
 /// ```
 /// use genjit::prelude::*;
@@ -53,6 +60,9 @@ macro_rules! __infer_settings {
     };
     ($builder:expr, given = { $($choices:tt)* } $(, $($rest:tt)*)?) => {
         $crate::__infer_settings!($builder.given($crate::choices! { $($choices)* }), $($($rest)*)?)
+    };
+    ($builder:expr, start = { $($choices:tt)* } $(, $($rest:tt)*)?) => {
+        $crate::__infer_settings!($builder.start($crate::choices! { $($choices)* }), $($($rest)*)?)
     };
     ($builder:expr, $key:ident = $value:expr $(, $($rest:tt)*)?) => {
         $crate::__infer_settings!($builder.$key($value), $($($rest)*)?)

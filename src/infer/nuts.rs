@@ -4,99 +4,21 @@
 //! When two trees join, three stretches are checked, as in Stan: both trees, and each with the nearest point of the other.
 
 use super::hamiltonian::{Hamiltonian, Place, Point};
+use super::transition::{Proposal, Transition};
 use crate::ir::Combine;
 use crate::lang::Key;
-use crate::{traced, Bool, Error, ErrorKind, Int, Real, Result, Traced};
+use crate::{traced, Bool, Int, Real, Traced};
 
-/// A rise in energy of more than this is a divergence.
-const MAX_ENERGY_ERROR: f64 = 1000.0;
 /// A point weighs e to the fall in energy. Capping that keeps sums finite, and acts only far from the posterior's bulk.
 const MAX_LOG_WEIGHT: f64 = 600.0;
-const DEPTH_LIMIT: usize = 30;
-
-/// The settings of the No-U-Turn sampler. Warm-up adapts its step size and a diagonal metric.
-///
-/// ```
-/// let careful = genjit::Nuts::new().target_accept(0.95).max_depth(12);
-/// ```
-#[derive(Clone, Debug, PartialEq)]
-#[must_use]
-pub struct Nuts {
-    pub(super) target_accept: f64,
-    pub(super) max_depth: usize,
-    pub(super) step_size: Option<f64>,
-}
-
-impl Default for Nuts {
-    fn default() -> Nuts {
-        Nuts { target_accept: 0.8, max_depth: 10, step_size: None }
-    }
-}
-
-impl Nuts {
-    /// The default settings.
-    pub fn new() -> Nuts {
-        Nuts::default()
-    }
-
-    /// The mean acceptance probability for which warm-up tunes the step size, strictly between 0 and 1; by default 0.8.
-    /// A higher one takes smaller steps, which diverge less.
-    pub fn target_accept(self, target_accept: f64) -> Nuts {
-        Nuts { target_accept, ..self }
-    }
-
-    /// The most times that a trajectory doubles, from 1 to 30; by default 10.
-    pub fn max_depth(self, max_depth: usize) -> Nuts {
-        Nuts { max_depth, ..self }
-    }
-
-    /// Uses this step size throughout, instead of adapting one. Warm-up still adapts the metric, which scales it.
-    pub fn step_size(self, step_size: f64) -> Nuts {
-        Nuts { step_size: Some(step_size), ..self }
-    }
-
-    pub(super) fn validate(&self) -> Result<()> {
-        let Nuts { target_accept, max_depth, step_size } = *self;
-        let message = if !(target_accept > 0.0 && target_accept < 1.0) {
-            format!("`target_accept` must lie strictly between 0 and 1, but is {target_accept:?}")
-        } else if !(1..=DEPTH_LIMIT).contains(&max_depth) {
-            format!("`max_depth` must be from 1 to {DEPTH_LIMIT}, but is {max_depth}")
-        } else if let Some(step_size) = step_size.filter(|&step| !(step > 0.0 && step.is_finite())) {
-            format!("`step_size` must be positive and finite, but is {step_size:?}")
-        } else {
-            return Ok(());
-        };
-        Err(Error::new(ErrorKind::Setting, message))
-    }
-}
-
-/// A candidate for the next draw.
-#[derive(Clone, Copy, Traced)]
-pub(super) struct Proposal {
-    pub place: Place,
-    pub energy: Real,
-}
 
 /// What the leapfrog steps of a transition have met.
 #[derive(Clone, Copy, Traced)]
-pub(super) struct Tally {
-    pub leapfrogs: Int,
-    pub acceptance_sum: Real,
-    pub diverged: Bool,
-}
-
-impl Tally {
-    /// The mean probability of accepting a point of the trajectory.
-    pub(super) fn acceptance(self) -> Real {
-        self.acceptance_sum / self.leapfrogs
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Transition {
-    pub draw: Proposal,
-    pub depth: Int,
-    pub tally: Tally,
+struct Tally {
+    leapfrogs: Int,
+    /// Over the points, of the probability of accepting each.
+    acceptance_sum: Real,
+    diverged: Bool,
 }
 
 /// What later U-turn checks need of the trees that are not finished, one row for each.
@@ -104,17 +26,17 @@ pub(super) struct Transition {
 /// A tree starts at an even leaf, whose row is the number of ones in its index. The trees that end at an odd leaf then
 /// start in consecutive rows, one for each trailing one of its index.
 #[derive(Clone, Copy, Traced)]
-pub(super) struct Checkpoints {
+pub(super) struct OpenTrees {
     first_momentum: Real,
     /// The momentum just before the tree, and the sum of all those before it.
     momentum_before: Real,
     sum_before: Real,
 }
 
-impl Checkpoints {
-    pub(super) fn new(max_depth: usize, dimension: usize) -> Checkpoints {
+impl OpenTrees {
+    pub(super) fn new(max_depth: usize, dimension: usize) -> OpenTrees {
         let rows = Real::zeros([max_depth, dimension]);
-        Checkpoints { first_momentum: rows, momentum_before: rows, sum_before: rows }
+        OpenTrees { first_momentum: rows, momentum_before: rows, sum_before: rows }
     }
 }
 
@@ -159,11 +81,12 @@ pub(super) struct Trajectory<'a> {
     pub hamiltonian: Hamiltonian<'a>,
     pub max_depth: usize,
     pub step_size: Real,
+    pub max_energy_error: f64,
 }
 
 impl Trajectory<'_> {
     #[traced]
-    pub(super) fn transition(&self, from: Place, mut checkpoints: Checkpoints, key: Key) -> (Transition, Checkpoints) {
+    pub(super) fn transition(&self, from: Place, mut open_trees: OpenTrees, key: Key) -> (Transition, OpenTrees) {
         let start = Point { place: from, momentum: key.child(0).normal(&from.position.shape()) };
         let initial_energy = start.energy();
         let mut draw = Proposal { place: from, energy: initial_energy };
@@ -184,8 +107,8 @@ impl Trajectory<'_> {
             }
             let old = Stretch { outer: far.momentum, inner: near.momentum, sum: momentum_sum };
             let (subtree, counted, stored) =
-                self.subtree(near, step, depth, initial_energy, tally, checkpoints, key.child(1));
-            (near, tally, checkpoints) = (subtree.edge, counted, stored);
+                self.subtree(near, step, depth, initial_energy, tally, open_trees, key.child(1));
+            (near, tally, open_trees) = (subtree.edge, counted, stored);
             ended = subtree.turned | tally.diverged;
             if !ended {
                 // Favouring the new half moves further than drawing in proportion to weight, and is as valid.
@@ -195,11 +118,12 @@ impl Trajectory<'_> {
                 weight += subtree.weight;
                 momentum_sum += subtree.momentum_sum;
                 depth += 1;
-                let first = row(checkpoints.first_momentum, 0.into());
+                let first = row(open_trees.first_momentum, 0.into());
                 ended = join_turns(old, Stretch { outer: near.momentum, inner: first, sum: subtree.momentum_sum });
             }
         }
-        (Transition { draw, depth, tally }, checkpoints)
+        let Tally { leapfrogs, acceptance_sum, diverged } = tally;
+        (Transition { draw, depth, leapfrogs, acceptance: acceptance_sum / leapfrogs, diverged }, open_trees)
     }
 
     /// Takes 2^`depth` steps from `edge`, unless they turn or diverge first.
@@ -212,9 +136,9 @@ impl Trajectory<'_> {
         depth: Int,
         initial_energy: Real,
         mut tally: Tally,
-        mut checkpoints: Checkpoints,
+        mut open_trees: OpenTrees,
         key: Key,
-    ) -> (Subtree, Tally, Checkpoints) {
+    ) -> (Subtree, Tally, OpenTrees) {
         let mut tree = Subtree {
             edge,
             proposal: Proposal { place: edge.place, energy: initial_energy },
@@ -228,8 +152,8 @@ impl Trajectory<'_> {
             let slot = (leaf >> 1).count_ones();
             let starts_trees = leaf & 1 == 0;
             if starts_trees {
-                checkpoints.momentum_before = with_row(checkpoints.momentum_before, slot, tree.edge.momentum);
-                checkpoints.sum_before = with_row(checkpoints.sum_before, slot, tree.momentum_sum);
+                open_trees.momentum_before = with_row(open_trees.momentum_before, slot, tree.edge.momentum);
+                open_trees.sum_before = with_row(open_trees.sum_before, slot, tree.momentum_sum);
             }
             tree.edge = self.hamiltonian.leapfrog(tree.edge, step);
             tree.momentum_sum += tree.edge.momentum;
@@ -237,25 +161,25 @@ impl Trajectory<'_> {
             let weight = (initial_energy - energy).min(MAX_LOG_WEIGHT).exp();
             tally.leapfrogs += 1;
             tally.acceptance_sum += weight.min(1.0);
-            tally.diverged = energy - initial_energy > MAX_ENERGY_ERROR;
+            tally.diverged = energy - initial_energy > self.max_energy_error;
             tree.weight += weight;
             if key.child(leaf).uniform(&[]) * tree.weight < weight {
                 tree.proposal = Proposal { place: tree.edge.place, energy };
             }
             if starts_trees {
-                checkpoints.first_momentum = with_row(checkpoints.first_momentum, slot, tree.edge.momentum);
+                open_trees.first_momentum = with_row(open_trees.first_momentum, slot, tree.edge.momentum);
             } else {
-                tree.turned = self.finished_trees_turn(checkpoints, leaf, slot, tree);
+                tree.turned = self.finished_trees_turn(open_trees, leaf, slot, tree);
             }
             leaf += 1;
         }
-        (tree, tally, checkpoints)
+        (tree, tally, open_trees)
     }
 
     /// Checks each tree that ends at the odd `leaf`. The smallest is a pair of points, and starts in row `slot`.
     #[traced]
-    fn finished_trees_turn(&self, checkpoints: Checkpoints, leaf: Int, slot: Int, tree: Subtree) -> Bool {
-        let Checkpoints { first_momentum, momentum_before, sum_before } = checkpoints;
+    fn finished_trees_turn(&self, open_trees: OpenTrees, leaf: Int, slot: Int, tree: Subtree) -> Bool {
+        let OpenTrees { first_momentum, momentum_before, sum_before } = open_trees;
         let (previous, last) = (row(first_momentum, slot), tree.edge.momentum);
         let mut turned = turns(previous, last, previous + last);
         for level in 1..(leaf + 1).trailing_zeros() {

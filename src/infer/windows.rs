@@ -7,7 +7,7 @@
 //! draw. Here the first takes those draws.
 
 /// The iterations before the windows, in the first window, and after the windows.
-const USUAL: (usize, usize, usize) = (75, 25, 50);
+const USUAL: [usize; 3] = [75, 25, 50];
 /// A shorter warm-up adapts only the step size.
 const MIN_WARMUP: usize = 20;
 
@@ -16,9 +16,16 @@ pub(super) fn boundaries(warmup: usize) -> Vec<usize> {
     if warmup < MIN_WARMUP {
         return vec![];
     }
-    let (before, mut len, after) = USUAL;
-    if warmup < before + len + after {
+    if warmup < USUAL.iter().sum() {
         return vec![warmup * 15 / 100, warmup - warmup / 10];
+    }
+    doubling(warmup, USUAL)
+}
+
+/// The [`boundaries`] for given lengths, which fit in `warmup`. A first window of no length leaves none.
+pub(super) fn doubling(warmup: usize, [before, mut len, after]: [usize; 3]) -> Vec<usize> {
+    if len == 0 {
+        return vec![];
     }
     let (mut boundaries, mut end, last) = (vec![before], before, warmup - after);
     while end < last {
@@ -32,7 +39,7 @@ pub(super) fn boundaries(warmup: usize) -> Vec<usize> {
 
 #[cfg(test)]
 mod tests {
-    use super::boundaries;
+    use super::{boundaries, doubling};
 
     #[test]
     fn windows_are_those_of_stans_manual() {
@@ -41,6 +48,13 @@ mod tests {
         assert_eq!(boundaries(150), [75, 100]);
         assert_eq!(boundaries(100), [15, 90]);
         assert_eq!(boundaries(19), [0; 0]);
+    }
+
+    #[test]
+    fn any_length_may_be_zero() {
+        assert_eq!(doubling(70, [0, 10, 0]), [0, 10, 30, 70]);
+        assert_eq!(doubling(1, [0, 1, 0]), [0, 1]);
+        assert_eq!(doubling(70, [10, 0, 10]), [0; 0]);
     }
 
     #[test]

@@ -30,7 +30,8 @@ impl Op {
         let one = |dtype, shape: &[usize]| Ok(vec![Type::new(dtype, shape)]);
         let is = |ty: &Type, dtype| ty.dtype == dtype && ty.is_scalar();
         let combines = |combine, ty: &Type| combine == Combine::Set || ty.dtype != Dtype::Bool;
-        let is_square = |ty: &Type| ty.dtype == Dtype::F64 && matches!(ty.shape[..], [rows, columns] if rows == columns);
+        let is_square =
+            |ty: &Type| ty.dtype == Dtype::F64 && matches!(ty.shape[..], [rows, columns] if rows == columns);
         match (self, args, regions) {
             (Op::Const(value), [], []) => one(value.dtype, &[]),
             (Op::Data(tensor), [], []) => Ok(vec![tensor.ty().clone()]),

@@ -14,6 +14,7 @@ mod lowering;
 mod macros;
 mod presence;
 mod program;
+mod starting;
 mod statement;
 mod target;
 #[cfg(test)]

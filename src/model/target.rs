@@ -22,7 +22,7 @@ pub(crate) struct Target {
     /// `(key, stream) -> position`: a draw from the prior, given the observations. A site that cannot be drawn is
     /// uniform on (−2, 2) on the unconstrained scale. It checks nothing, so the position may hold NaN.
     pub prior_start: Function,
-    conditioned: Conditioned,
+    pub(super) conditioned: Conditioned,
     strict: OnceLock<Result<Function>>,
 }
 

@@ -1,12 +1,12 @@
 //! One chain as a CSV file in CmdStan's format.
 //!
-//! CmdStan's readers go by position as well as by key: the settings, the header, four lines of adaptation, the draws and
-//! the timing must come in this order and with this spacing.
+//! CmdStan's readers go by position as well as by key: the settings, the header, any rows of warm-up, the adaptation, the
+//! draws and the timing must come in this order and with this spacing.
 
 use std::fmt::{self, Write as _};
 use std::io::{self, BufWriter, Write};
 
-use super::{Chain, Fit, STATISTICS};
+use super::{Chain, Engine, Fit, Form, STATISTICS};
 use crate::address::element_indices;
 
 /// How every file that genjit writes begins, whatever the version that follows.
@@ -25,21 +25,25 @@ pub(super) fn write_chain(fit: &Fit, index: usize, out: impl Write) -> io::Resul
     let mut header = csv::WriterBuilder::new().comment(Some(b'#')).from_writer(Vec::new());
     header.write_record(&names)?;
     out.write_all(&header.into_inner().map_err(|error| error.into_error())?)?;
-    write_adaptation(chain, &mut out)?;
+    write_rows(&chain.warmup_rows, &columns, &mut out)?;
+    write_adaptation(chain, fit.run.form, &mut out)?;
+    write_rows(&chain.rows, &columns, &mut out)?;
+    write_timing(chain, &mut out)?;
+    out.flush()
+}
 
+fn write_rows(rows: &[f64], columns: &[usize], out: &mut impl Write) -> io::Result<()> {
     let mut draws = csv::Writer::from_writer(out);
     let mut field = String::new();
-    for row in chain.rows.chunks_exact(fit.layout.width) {
-        for &column in &columns {
+    for row in rows.chunks_exact(columns.len()) {
+        for &column in columns {
             field.clear();
             write!(field, "{}", Number(row[column])).map_err(io::Error::other)?;
             draws.write_field(&field)?;
         }
         draws.write_record(None::<&[u8]>)?;
     }
-    let mut out = draws.into_inner().map_err(|error| error.into_error())?;
-    write_timing(chain, &mut out)?;
-    out.flush()
+    draws.flush()
 }
 
 /// The names of the file's columns, and where each lies in a stored draw. Indices start at 1 and the first runs fastest.
@@ -78,31 +82,63 @@ fn write_settings(fit: &Fit, index: usize, out: &mut impl Write) -> io::Result<(
     writeln!(out, "# model = {model}")?;
     writeln!(out, "# method = sample")?;
     writeln!(out, "#   sample")?;
-    writeln!(out, "#     num_samples = {}", fit.draws_per_chain())?;
+    writeln!(out, "#     num_samples = {}", run.draws)?;
     writeln!(out, "#     num_warmup = {}", run.warmup)?;
-    writeln!(out, "#     save_warmup = 0")?;
-    writeln!(out, "#     thin = 1")?;
+    writeln!(out, "#     save_warmup = {}", u8::from(run.keeps_warmup))?;
+    writeln!(out, "#     thin = {}", run.thin)?;
+    let adapts_step_size = run.step_size.is_none() && run.warmup > 0;
     writeln!(out, "#     adapt")?;
-    writeln!(out, "#       engaged = {}", u8::from(run.warmup > 0))?;
-    writeln!(out, "#       delta = {}", Number(run.target_accept))?;
+    writeln!(out, "#       engaged = {}", u8::from(adapts_step_size || !run.windows.is_empty()))?;
+    if adapts_step_size {
+        writeln!(out, "#       gamma = {}", Number(run.averaging.gamma))?;
+        writeln!(out, "#       delta = {}", Number(run.averaging.target_accept))?;
+        writeln!(out, "#       kappa = {}", Number(run.averaging.kappa))?;
+        writeln!(out, "#       t0 = {}", Number(run.averaging.t0))?;
+    }
+    if let ([start, first_end, ..], Some(end)) = (&run.windows[..], run.windows.last()) {
+        writeln!(out, "#       init_buffer = {start}")?;
+        writeln!(out, "#       term_buffer = {}", run.warmup - end)?;
+        writeln!(out, "#       window = {}", first_end - start)?;
+    }
     writeln!(out, "#     algorithm = hmc")?;
     writeln!(out, "#       hmc")?;
-    writeln!(out, "#         engine = nuts")?;
-    writeln!(out, "#           nuts")?;
-    writeln!(out, "#             max_depth = {}", run.max_depth)?;
-    writeln!(out, "#         metric = diag_e")?;
+    let (engine, limits) = match run.engine {
+        Engine::Nuts { max_depth } => ("nuts", vec![("max_depth", max_depth as f64)]),
+        Engine::Steps { steps } => ("static", vec![("num_steps", steps as f64)]),
+        Engine::Length { length, max_steps } => ("static", vec![("int_time", length), ("max_steps", max_steps as f64)]),
+    };
+    writeln!(out, "#         engine = {engine}")?;
+    writeln!(out, "#           {engine}")?;
+    limits.into_iter().try_for_each(|(name, value)| writeln!(out, "#             {name} = {}", Number(value)))?;
+    let metric = match run.form {
+        Form::Identity => "unit_e",
+        Form::Diagonal => "diag_e",
+        Form::Dense => "dense_e",
+    };
+    writeln!(out, "#         metric = {metric}")?;
+    if let Some(step_size) = run.step_size {
+        writeln!(out, "#         stepsize = {}", Number(step_size))?;
+    }
+    writeln!(out, "#         max_energy_error = {}", Number(run.max_energy_error))?;
     writeln!(out, "#     num_chains = {}", fit.chains())?;
     writeln!(out, "# id = {}", index + 1)?;
     writeln!(out, "# random")?;
     writeln!(out, "#   seed = {}", run.seed)
 }
 
-fn write_adaptation(chain: &Chain, out: &mut impl Write) -> io::Result<()> {
-    let diagonal: Vec<String> = chain.inverse_metric.iter().map(|&x| Number(x).to_string()).collect();
+fn write_adaptation(chain: &Chain, form: Form, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "# Adaptation terminated")?;
     writeln!(out, "# Step size = {}", Number(chain.step_size))?;
-    writeln!(out, "# Diagonal elements of inverse mass matrix:")?;
-    writeln!(out, "# {}", diagonal.join(", "))
+    let (heading, row_len) = match form {
+        Form::Identity => return writeln!(out, "# No free parameters for unit metric"),
+        Form::Diagonal => ("Diagonal elements", chain.inverse_metric.len()),
+        Form::Dense => ("Elements", chain.inverse_metric.len().isqrt()),
+    };
+    writeln!(out, "# {heading} of inverse mass matrix:")?;
+    chain.inverse_metric.chunks(row_len).try_for_each(|row| {
+        let entries: Vec<String> = row.iter().map(|&x| Number(x).to_string()).collect();
+        writeln!(out, "# {}", entries.join(", "))
+    })
 }
 
 fn write_timing(chain: &Chain, out: &mut impl Write) -> io::Result<()> {

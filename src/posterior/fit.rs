@@ -8,15 +8,13 @@ use std::time::Duration;
 use ndarray::ArrayD;
 use rustc_hash::FxHashMap;
 
-use super::{cmdstan, folder, Summary};
+use super::{cmdstan, folder, Engine, Run, Summary};
 use crate::address::{self, Address};
 use crate::error::{Error, ErrorKind, Result};
 
 /// The sampler's columns, which open every draw, under CmdStan's names.
 pub(crate) const STATISTICS: [&str; 7] =
     ["lp__", "accept_stat__", "stepsize__", "treedepth__", "n_leapfrog__", "divergent__", "energy__"];
-const TREE_DEPTH: usize = 3;
-const DIVERGENT: usize = 5;
 
 /// A sampled or recorded value, stored row-major.
 #[derive(Clone, Debug)]
@@ -42,23 +40,19 @@ impl Variable {
 pub(crate) struct Chain {
     /// Draw after draw: the [`STATISTICS`], then each variable.
     pub rows: Vec<f64>,
+    /// Likewise, if they are kept.
+    pub warmup_rows: Vec<f64>,
     pub step_size: f64,
+    /// The diagonal, or all of a dense one.
     pub inverse_metric: Vec<f64>,
     /// Warm-up included.
     pub leapfrogs: u64,
+    /// Of all iterations after warm-up, kept or not.
+    pub divergences: usize,
+    /// Likewise, those that met the limit on the depth or on the steps.
+    pub limit_hits: usize,
     pub warmup_time: Duration,
     pub sampling_time: Duration,
-}
-
-/// What all chains share.
-#[derive(Clone, Debug)]
-pub(crate) struct Run {
-    pub model: String,
-    pub seed: u64,
-    pub warmup: usize,
-    pub max_depth: usize,
-    pub target_accept: f64,
-    pub compile_time: Duration,
 }
 
 /// Where each variable lies in a draw.
@@ -98,10 +92,10 @@ impl Layout {
     }
 }
 
-/// Draws from a posterior, as `infer!` returns them. Warm-up draws are not kept.
+/// Draws from a posterior, as `infer!` returns them.
 #[derive(Clone)]
 pub struct Fit {
-    pub(super) run: Run,
+    pub(crate) run: Run,
     pub(super) layout: Layout,
     pub(super) chains: Vec<Chain>,
 }
@@ -119,7 +113,9 @@ impl Fit {
         let draws = chains.first().map_or(0, |chain| chain.rows.len() / layout.width);
         for chain in &mut chains {
             assert_eq!(chain.rows.len(), draws * layout.width, "chains must hold the same number of whole draws");
-            for row in chain.rows.chunks_exact_mut(layout.width) {
+            for row in
+                [&mut chain.warmup_rows, &mut chain.rows].into_iter().flat_map(|it| it.chunks_exact_mut(layout.width))
+            {
                 absent.iter().for_each(|&column| row[column] = f64::NAN);
             }
         }
@@ -135,6 +131,21 @@ impl Fit {
     /// # Errors
     /// [`ErrorKind::Address`] for a malformed or unknown address, and [`ErrorKind::Index`] for an index out of range.
     pub fn draws(&self, address: &str) -> Result<ArrayD<f64>> {
+        self.select(address, |chain| &chain.rows)
+    }
+
+    /// As [`draws`](Self::draws), for the iterations of warm-up. They are not draws from the posterior.
+    ///
+    /// # Errors
+    /// As for `draws`, and [`ErrorKind::Setting`] unless they were [kept](crate::Infer::keep_warmup).
+    pub fn warmup_draws(&self, address: &str) -> Result<ArrayD<f64>> {
+        if !self.run.keeps_warmup {
+            return Err(Error::new(ErrorKind::Setting, "warm-up was not kept; sample with `keep_warmup = true`"));
+        }
+        self.select(address, |chain| &chain.warmup_rows)
+    }
+
+    fn select(&self, address: &str, phase: fn(&Chain) -> &[f64]) -> Result<ArrayD<f64>> {
         let address = Address::parse(address)?;
         let (columns, shape) = match STATISTICS.iter().position(|&name| name == address.path) {
             Some(column) => (column..column + 1, address.locate(&[])?.1),
@@ -143,9 +154,11 @@ impl Fit {
             }
             None => self.layout.locate(&address)?,
         };
-        let shape = [&[self.chains(), self.draws_per_chain()], &shape[..]].concat();
+        let draws = self.chains.first().map_or(0, |chain| phase(chain).len() / self.layout.width);
+        let shape = [&[self.chains(), draws], &shape[..]].concat();
         let mut values = Vec::with_capacity(shape.iter().product());
-        self.rows().for_each(|row| values.extend_from_slice(&row[columns.clone()]));
+        let rows = self.chains.iter().flat_map(|chain| phase(chain).chunks_exact(self.layout.width));
+        rows.for_each(|row| values.extend_from_slice(&row[columns.clone()]));
         ArrayD::from_shape_vec(shape, values).map_err(|error| Error::new(ErrorKind::Internal, error.to_string()))
     }
 
@@ -164,7 +177,7 @@ impl Fit {
         self.chains.len()
     }
 
-    /// The number of draws in each chain.
+    /// The number of draws that each chain kept after warm-up.
     pub fn draws_per_chain(&self) -> usize {
         self.chains.first().map_or(0, |chain| chain.rows.len() / self.layout.width)
     }
@@ -174,14 +187,27 @@ impl Fit {
         self.run.seed
     }
 
-    /// The number of divergent transitions after warm-up, in all chains.
+    /// The number of divergent transitions after warm-up, in all chains, whether or not thinning kept them.
     pub fn divergences(&self) -> usize {
-        self.rows().filter(|row| row[DIVERGENT] != 0.0).count()
+        self.chains.iter().map(|chain| chain.divergences).sum()
     }
 
     /// The number of transitions after warm-up that reached the maximum tree depth, in all chains.
     pub fn max_depth_hits(&self) -> usize {
-        self.rows().filter(|row| row[TREE_DEPTH] >= self.run.max_depth as f64).count()
+        if matches!(self.run.engine, Engine::Nuts { .. }) {
+            self.limit_hits()
+        } else {
+            0
+        }
+    }
+
+    /// The number of transitions after warm-up that [`Hmc::max_steps`](crate::Hmc::max_steps) cut short, in all chains.
+    pub fn max_steps_hits(&self) -> usize {
+        self.limit_hits() - self.max_depth_hits()
+    }
+
+    fn limit_hits(&self) -> usize {
+        self.chains.iter().map(|chain| chain.limit_hits).sum()
     }
 
     /// The number of leapfrog steps in all chains, warm-up included.
@@ -204,7 +230,8 @@ impl Fit {
         self.chains.iter().map(|chain| chain.step_size).collect()
     }
 
-    /// The diagonal of a chain's inverse metric after warm-up, with an entry for each unconstrained parameter.
+    /// A chain's inverse metric after warm-up: its diagonal, with an entry for each unconstrained parameter, or for a
+    /// dense metric the whole matrix, row after row.
     ///
     /// # Errors
     /// [`ErrorKind::Index`] if there is no such chain. Chains are counted from 0.
@@ -300,10 +327,7 @@ mod tests {
     #[test]
     fn totals_cover_all_chains() {
         let mut fit = labelled(4);
-        let width = fit.layout.width;
-        fit.chains[0].rows[DIVERGENT] = 1.0;
-        fit.chains[1].rows[3 * width + DIVERGENT] = 1.0;
-        fit.chains[1].rows[width + TREE_DEPTH] = 10.0;
+        (fit.chains[0].divergences, fit.chains[1].divergences, fit.chains[1].limit_hits) = (1, 1, 1);
         assert_eq!((fit.divergences(), fit.max_depth_hits(), fit.leapfrogs()), (2, 1, 1000));
         assert_eq!(fit.sampling_time(), Duration::from_millis(3500));
         assert_eq!(fit.step_sizes(), [0.25, 0.25]);

@@ -75,7 +75,7 @@ fn is_ours(path: &Path) -> io::Result<bool> {
     Ok(start == SIGNATURE.as_bytes())
 }
 
-fn failed<'a>(action: &'a str, path: &'a Path) -> impl FnOnce(io::Error) -> Error + 'a {
+pub(crate) fn failed<'a>(action: &'a str, path: &'a Path) -> impl FnOnce(io::Error) -> Error + 'a {
     move |error| Error::new(ErrorKind::Io, format!("cannot {action} `{}`: {error}", path.display()))
 }
 

@@ -5,12 +5,15 @@ mod diagnostics;
 mod ess;
 mod fit;
 mod folder;
+mod run;
 mod summary;
 mod table;
 #[cfg(test)]
-mod testing;
+pub(crate) mod testing;
 
 pub use diagnostics::Undefined;
 pub use fit::Fit;
-pub(crate) use fit::{Chain, Run, Variable, STATISTICS};
+pub(crate) use fit::{Chain, Variable, STATISTICS};
+pub(crate) use folder::failed;
+pub(crate) use run::{Averaging, Engine, Form, Run};
 pub use summary::{Row, Summary};

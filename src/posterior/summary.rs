@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::diagnostics::{Estimates, Estimator, Undefined};
 use super::fit::{Fit, Layout};
+use super::Engine;
 use crate::address::{element_name, Address};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -12,11 +13,12 @@ use crate::error::{Error, ErrorKind, Result};
 pub struct Summary {
     rows: Vec<Row>,
     layout: Layout,
-    /// In all chains together.
+    /// In all chains together, before thinning.
     pub(super) draws: usize,
-    pub(super) max_depth: usize,
+    pub(super) engine: Engine,
     divergences: usize,
     max_depth_hits: usize,
+    pub(super) max_steps_hits: usize,
 }
 
 /// The summary of one scalar quantity, over all chains.
@@ -44,10 +46,11 @@ impl Summary {
         Summary {
             rows,
             layout: fit.layout.clone(),
-            draws: fit.chains() * fit.draws_per_chain(),
-            max_depth: fit.run.max_depth,
+            draws: fit.chains() * fit.run.draws,
+            engine: fit.run.engine,
             divergences: fit.divergences(),
             max_depth_hits: fit.max_depth_hits(),
+            max_steps_hits: fit.max_steps_hits(),
         }
     }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use unicode_width::UnicodeWidthStr;
 
 use super::summary::Diagnostic;
-use super::{Row, Summary, Undefined};
+use super::{Engine, Row, Summary, Undefined};
 
 const HEADINGS: [&str; 9] = ["mean", "sd", "5%", "50%", "95%", "mcse", "ess_bulk", "ess_tail", "r_hat"];
 
@@ -19,9 +19,14 @@ impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write_table(f, self.rows())?;
         write!(f, "\nDivergences: {} of {} draws", self.divergences(), self.draws)?;
-        if self.max_depth_hits() > 0 {
-            let (depth, hits) = (self.max_depth, self.max_depth_hits());
-            write!(f, "\nAt the maximum tree depth of {depth}: {hits} of {} draws", self.draws)?;
+        match (self.engine, self.max_depth_hits(), self.max_steps_hits) {
+            (Engine::Nuts { max_depth }, hits @ 1.., _) => {
+                write!(f, "\nAt the maximum tree depth of {max_depth}: {hits} of {} draws", self.draws)?;
+            }
+            (Engine::Length { max_steps, .. }, _, hits @ 1..) => {
+                write!(f, "\nCut short at the maximum of {max_steps} steps: {hits} of {} draws", self.draws)?;
+            }
+            _ => {}
         }
         for (label, diagnostic, show) in [
             ("Highest R-hat", Diagnostic::RHat, r_hat as fn(f64) -> String),
@@ -175,7 +180,8 @@ mod tests {
             let x = ((50 * chain + draw + position).pow(2) * 37 % 101) as f64 / 25.0 - 2.0;
             [x, x.exp(), 3e12 * x, 1e6 + 0.01 * x, 1e-30 * x, 2.5][position]
         });
-        fit.run.max_depth = 3;
+        fit.run.engine = Engine::Nuts { max_depth: 3 };
+        fit.chains.iter_mut().for_each(|chain| chain.limit_hits = 50);
         assert_eq!(fit.summary().to_string(), include_str!("fixtures/summary.txt").trim_end());
     }
 

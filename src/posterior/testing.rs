@@ -6,7 +6,7 @@ use rand::rngs::StdRng;
 use rand::SeedableRng;
 use rand_distr::{Distribution, StandardNormal};
 
-use super::{Chain, Fit, Run, Variable};
+use super::{Averaging, Chain, Engine, Fit, Form, Run, Variable};
 
 pub(super) fn variable(address: &str, shape: &[usize]) -> Variable {
     Variable { address: address.to_owned(), shape: shape.to_vec(), present: None }
@@ -34,20 +34,34 @@ pub(super) fn fit_of(
         }
         Chain {
             rows,
+            warmup_rows: vec![],
             step_size: 0.25,
             inverse_metric: vec![1.5, 2e-9],
             leapfrogs: 500,
+            divergences: 0,
+            limit_hits: 0,
             warmup_time: Duration::from_millis(1250),
             sampling_time: Duration::from_millis(500),
         }
     });
-    let run = Run {
+    Fit::new(run(100, &[15, 90], draws), variables, chains.collect())
+}
+
+/// A run of NUTS with its default settings.
+pub(crate) fn run(warmup: usize, windows: &[usize], draws: usize) -> Run {
+    Run {
         model: "example".to_owned(),
         seed: 42,
-        warmup: 100,
-        max_depth: 10,
-        target_accept: 0.8,
+        warmup,
+        draws,
+        thin: 1,
+        keeps_warmup: false,
+        engine: Engine::Nuts { max_depth: 10 },
+        form: Form::Diagonal,
+        windows: windows.to_vec(),
+        step_size: None,
+        averaging: Averaging::default(),
+        max_energy_error: 1000.0,
         compile_time: Duration::from_millis(20),
-    };
-    Fit::new(run, variables, chains.collect())
+    }
 }

@@ -1,6 +1,7 @@
 //! The library as a user sees it, in one binary, since each takes long to link.
 
 mod bad_input;
+mod checkpoints;
 mod common;
 mod divergences;
 mod generative;
@@ -8,6 +9,8 @@ mod generative_errors;
 mod loops;
 mod output;
 mod own_distributions;
+mod samplers;
 mod settings;
 mod starts;
 mod supports;
+mod thinning;

@@ -396,7 +396,8 @@ impl<'a> Emitter<'a, '_> {
 
     fn cholesky(&mut self, matrix: Value) -> Place {
         let (mut held, factor) = (vec![], self.fresh(&self.function.ty(matrix).shape));
-        let args = [self.code.size(factor.layout.shape[0]), self.addresses(&[matrix], &mut held)[0], self.address(&factor)];
+        let args =
+            [self.code.size(factor.layout.shape[0]), self.addresses(&[matrix], &mut held)[0], self.address(&factor)];
         self.code.call(runtime::cholesky as Address, &args, None);
         self.release_all(held);
         Place::Array(factor)

@@ -2,10 +2,10 @@
 
 use super::{assert_close, gaussian, vector_type};
 use crate::backend::Compiled;
-use crate::infer::chain::{Sampler, POSITION, SCALE};
+use crate::infer::chain::{TracedChain, POSITION, SCALE};
 use crate::ir::{trace, Options, Tensor};
 use crate::optimize::optimize;
-use crate::Nuts;
+use crate::posterior::testing;
 
 const WARMUP: usize = 200;
 const ITERATIONS: usize = 240;
@@ -14,7 +14,8 @@ const ITERATIONS: usize = 240;
 fn run(chunks: &[usize]) -> (Vec<Vec<Tensor>>, Vec<u64>) {
     let outputs = trace::function("outputs", &[vector_type(3)], Options::default(), <[_]>::to_vec).unwrap();
     let (potential, location) = (gaussian(&[1.0, 0.01, 25.0]), std::panic::Location::caller());
-    let sampler = Sampler { potential, outputs: &outputs, dimension: 3, nuts: &Nuts::new(), warmup: WARMUP, location };
+    let (run, factor) = (testing::run(WARMUP, &[75, 100, 150], ITERATIONS - WARMUP), Tensor::full(&[3], 1.0));
+    let sampler = TracedChain { potential, outputs: &outputs, run: &run, factor: &factor, first_row: WARMUP, location };
     let compiled = Compiled::new(&optimize(&sampler.chunk(ITERATIONS).unwrap()).unwrap()).unwrap();
     let (mut state, mut rows) = (sampler.initial_state(5, 0).unwrap(), vec![]);
     let advance = |&count: &usize| {

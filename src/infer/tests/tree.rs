@@ -8,8 +8,9 @@ use rustc_hash::FxHashSet;
 use super::recursive::{End, Point, Reference};
 use super::{assert_close, call, compile, gaussian, is_close, vector, vector_type};
 use crate::backend::Compiled;
-use crate::infer::hamiltonian::{Hamiltonian, Metric};
-use crate::infer::nuts::{Checkpoints, Trajectory, Transition};
+use crate::infer::hamiltonian::{Factor, Hamiltonian};
+use crate::infer::nuts::{OpenTrees, Trajectory};
+use crate::infer::transition::Transition;
 use crate::ir::{Dtype, Tensor, Type};
 use crate::lang::Key;
 use crate::Real;
@@ -20,16 +21,17 @@ const MAX_DEPTH: usize = 7;
 fn transition(precisions: &[f64]) -> Compiled {
     let (potential, len) = (gaussian(precisions), precisions.len());
     compile(&[vector_type(len), vector_type(len), Type::scalar(Dtype::F64), Type::scalar(Dtype::I64)], |args| {
-        let hamiltonian = Hamiltonian { potential: &potential, metric: Metric { scale: Real(args[1]) } };
-        let trajectory = Trajectory { hamiltonian, max_depth: MAX_DEPTH, step_size: Real(args[2]) };
+        let hamiltonian = Hamiltonian { potential: &potential, metric: Factor { scale: Real(args[1]) } };
+        let trajectory =
+            Trajectory { hamiltonian, max_depth: MAX_DEPTH, step_size: Real(args[2]), max_energy_error: 1000.0 };
         let key = Key::new(args[3], args[3]);
         // Rows that earlier transitions left must not matter.
         let (_, used) =
-            trajectory.transition(potential.at(Real(args[1])), Checkpoints::new(MAX_DEPTH, len), key.child(-1));
-        let (Transition { draw, depth, tally }, _) = trajectory.transition(potential.at(Real(args[0])), used, key);
+            trajectory.transition(potential.at(Real(args[1])), OpenTrees::new(MAX_DEPTH, len), key.child(-1));
+        let (Transition { draw, depth, leapfrogs, acceptance, diverged }, _) =
+            trajectory.transition(potential.at(Real(args[0])), used, key);
         let coins = Real::stack((1..=MAX_DEPTH).map(|doubling| key.child(doubling).child(0).uniform(&[])));
-        let statistics =
-            Real::from([depth.into(), tally.leapfrogs.into(), tally.diverged.into(), tally.acceptance(), draw.energy]);
+        let statistics = Real::from([depth.into(), leapfrogs.into(), diverged.into(), acceptance, draw.energy]);
         vec![key.child(0).normal(&[len]).0, coins.0, draw.place.position.0, statistics.0]
     })
 }

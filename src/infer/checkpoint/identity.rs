@@ -1,0 +1,84 @@
+//! Tells whether a checkpoint belongs to the run that would resume it.
+//!
+//! The model's name, its addresses and the settings are compared as text. The data and the body of the model are compared
+//! by what they compute at the saved position, which does not depend on how a version of genjit traces them.
+
+use crate::ir::Tensor;
+use crate::model::Target;
+use crate::posterior::{Averaging, Engine, Form, Run};
+
+/// Allows for the rounding of another processor.
+const TOLERANCE: f64 = 1e-10;
+
+/// Lines of `name = value`. `factor` is that of the metric with which chains start.
+pub(super) fn describe(target: &Target, run: &Run, factor: &Tensor, chain: usize) -> String {
+    let variables: Vec<String> =
+        target.variables.iter().map(|it| format!("{}{:?}", it.address.escape_debug(), it.shape)).collect();
+    let sampler = match run.engine {
+        Engine::Nuts { max_depth } => format!("NUTS with max_depth {max_depth}"),
+        Engine::Steps { steps } => format!("HMC with steps {steps}"),
+        Engine::Length { length, max_steps } => {
+            format!("HMC with trajectory_length {length} and max_steps {max_steps}")
+        }
+    };
+    let form = match run.form {
+        Form::Identity => "identity",
+        Form::Diagonal => "diagonal",
+        Form::Dense => "dense",
+    };
+    let mut entries = crc32fast::Hasher::new();
+    factor.words().iter().for_each(|word| entries.update(&word.to_le_bytes()));
+    let Averaging { target_accept, gamma, kappa, t0 } = run.averaging;
+    let lines = [
+        ("model", target.name.escape_debug().to_string()),
+        ("addresses", variables.join(", ")),
+        ("dimension", target.dimension.to_string()),
+        ("chain", (chain + 1).to_string()),
+        ("seed", run.seed.to_string()),
+        ("warmup", run.warmup.to_string()),
+        ("thin", run.thin.to_string()),
+        ("keep_warmup", run.keeps_warmup.to_string()),
+        ("sampler", sampler),
+        ("metric", format!("{form} with checksum {:08x}", entries.finalize())),
+        ("windows", format!("{:?}", run.windows)),
+        ("step_size", run.step_size.map_or("adapted".into(), |step_size| step_size.to_string())),
+        ("target_accept", target_accept.to_string()),
+        ("gamma", gamma.to_string()),
+        ("kappa", kappa.to_string()),
+        ("t0", t0.to_string()),
+        ("max_energy_error", run.max_energy_error.to_string()),
+    ];
+    lines.map(|(name, value)| format!("{name} = {value}\n")).concat()
+}
+
+fn pairs(identity: &str) -> impl Iterator<Item = (&str, &str)> {
+    identity.lines().filter_map(|line| line.split_once(" = "))
+}
+
+pub(super) fn value<'a>(identity: &'a str, name: &str) -> Option<&'a str> {
+    pairs(identity).find(|pair| pair.0 == name).map(|pair| pair.1)
+}
+
+/// The first difference, as the end of a sentence about the file.
+pub(super) fn difference(saved: &str, own: &str) -> Option<String> {
+    let (name, now) = pairs(own).find(|&(name, now)| value(saved, name) != Some(now))?;
+    let origin = match name {
+        "model" | "addresses" | "dimension" => "another model",
+        "chain" => "another chain",
+        _ => "other settings",
+    };
+    Some(format!("is from {origin}: `{name}` was {}, and is now {now}", value(saved, name).unwrap_or("absent")))
+}
+
+/// Likewise, for the log density, its gradient and the outputs at the saved position.
+pub(super) fn evidence_difference(saved: &[f64], own: &[f64]) -> Option<String> {
+    let agree = |(a, b): (&f64, &f64)| {
+        a == b || (a.is_nan() && b.is_nan()) || (a - b).abs() <= TOLERANCE * a.abs().min(b.abs()).max(1.0)
+    };
+    let at = saved.iter().zip(own).position(|pair| !agree(pair))?;
+    let what = if at == 0 { "the log density" } else { "a derivative or a recorded value" };
+    Some(format!(
+        "is from other data, or the model has been changed: at the saved position {what} was {:?}, and is now {:?}",
+        saved[at], own[at]
+    ))
+}

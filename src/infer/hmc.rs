@@ -1,0 +1,41 @@
+//! Hamiltonian Monte Carlo with a set number of steps, whose last point is accepted by the Metropolis rule.
+
+use super::hamiltonian::{Hamiltonian, Place, Point};
+use super::transition::{Proposal, Transition};
+use crate::lang::Key;
+use crate::{traced, Bool, Int, Real};
+
+pub(super) struct FixedTrajectory<'a> {
+    pub hamiltonian: Hamiltonian<'a>,
+    pub step_size: Real,
+    /// A whole number, at least 1.
+    pub steps: Real,
+    pub max_steps: usize,
+    pub max_energy_error: f64,
+}
+
+impl FixedTrajectory<'_> {
+    /// Only an infinite energy ends a trajectory early, since the reverse trajectory would meet it too. A finite rise is
+    /// measured from the start, so rejecting for it would break detailed balance; it is only reported.
+    #[traced]
+    pub(super) fn transition(&self, from: Place, key: Key) -> Transition {
+        let mut point = Point { place: from, momentum: key.child(0).normal(&from.position.shape()) };
+        let initial_energy = point.energy();
+        let mut energy = initial_energy;
+        let mut diverged = Bool::from(false);
+        let mut leapfrogs = 0;
+        #[max(self.max_steps)]
+        while energy.is_finite() & (Real::from(leapfrogs) < self.steps) & (leapfrogs < self.max_steps) {
+            point = self.hamiltonian.leapfrog(point, self.step_size);
+            energy = point.energy();
+            diverged |= energy - initial_energy > self.max_energy_error;
+            leapfrogs += 1;
+        }
+        let acceptance = (initial_energy - energy).min(0.0).exp();
+        let mut draw = Proposal { place: from, energy: initial_energy };
+        if key.child(1).uniform(&[]) < acceptance {
+            draw = Proposal { place: point.place, energy };
+        }
+        Transition { draw, depth: Int::from(0), leapfrogs, acceptance, diverged }
+    }
+}

@@ -1,0 +1,22 @@
+//! What one iteration of a gradient sampler gives.
+
+use super::hamiltonian::Place;
+use crate::{Bool, Int, Real, Traced};
+
+/// A candidate for the next draw.
+#[derive(Clone, Copy, Traced)]
+pub(super) struct Proposal {
+    pub place: Place,
+    pub energy: Real,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Transition {
+    pub draw: Proposal,
+    /// The times that the trajectory doubled.
+    pub depth: Int,
+    pub leapfrogs: Int,
+    /// The probability by which warm-up tunes the step size.
+    pub acceptance: Real,
+    pub diverged: Bool,
+}
