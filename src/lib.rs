@@ -35,11 +35,11 @@ mod optimize;
 mod posterior;
 
 pub use error::{Error, ErrorKind, Result};
-pub use generative::{CompiledModel, Trace};
+pub use generative::{CompiledModel, Particles, SavedTrace, Trace};
 pub use genjit_macros::{generative, r#gen, traced, Traced};
 pub use infer::{Hmc, Infer, LogDensity, Metric, Nuts, Sampler};
 pub use lang::{unroll, Bool, Int, IntoShape, Real, Traced};
-pub use model::{ChoiceValue, Choices, Model};
+pub use model::{AddressGraph, ChoiceValue, Choices, Model, Selection, SiteInfo, SiteKind};
 pub use posterior::{Fit, Row, Summary, Undefined};
 pub use {ndarray, rand};
 
@@ -50,7 +50,9 @@ pub mod prelude {
         HalfCauchy, HalfNormal, HalfStudentT, InvGamma, Laplace, LogNormal, Mixture, Normal, Poisson, StudentT,
         Uniform,
     };
-    pub use crate::{choices, factor, record, sample, Choices, CompiledModel, Model, Trace};
+    pub use crate::{
+        choices, factor, record, sample, select, untraced, Choices, CompiledModel, Model, Selection, Trace,
+    };
     pub use crate::{generative, r#gen, traced, unroll, Bool, Int, Real, Traced};
     pub use crate::{infer, Fit, Hmc, Infer, LogDensity, Metric, Nuts};
 }
@@ -59,7 +61,7 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::lang::hooks::*;
-    pub use crate::model::{model, Named};
+    pub use crate::model::{model, untraced, Named};
 }
 
 #[cfg(doctest)]
@@ -73,6 +75,10 @@ struct LanguageManual;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/models.md")]
 struct ModelsManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/programmable-inference.md")]
+struct ProgrammableInferenceManual;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/distributions.md")]

@@ -1,6 +1,15 @@
-//! The generative function interface: a compiled model draws traces, and weighs choices.
+//! The generative function interface: a compiled model draws traces, weighs choices, and moves from trace to trace.
 
-mod kernel;
+mod adopt;
+mod batch;
+mod importance;
+pub(crate) mod layout;
+pub(crate) mod method;
+mod moves;
+mod run;
+mod saved;
+#[cfg(test)]
+mod tests;
 mod trace;
 
 use std::fmt;
@@ -8,26 +17,46 @@ use std::sync::{Arc, OnceLock};
 
 use rand::Rng;
 
+use crate::backend::Compiled;
+use crate::ir::Tensor;
+use crate::lang::nodes_of;
 use crate::model::{Constraints, Kind, Program};
-use crate::{Choices, Model, Result};
-use kernel::{Kernel, Mode};
+use crate::optimize::optimize;
+use crate::{AddressGraph, Choices, Model, Result, Traced};
+pub use importance::Particles;
+use layout::Layout;
+use method::Method;
+pub use saved::SavedTrace;
 pub use trace::Trace;
 
 impl<F: Fn() -> R, R> Model<F> {
-    /// Traces the model, for [`simulate`](CompiledModel::simulate), [`generate`](CompiledModel::generate) and
-    /// [`assess`](CompiledModel::assess).
+    /// Traces the model, for [`simulate`](CompiledModel::simulate), [`generate`](CompiledModel::generate),
+    /// [`mh`](CompiledModel::mh) and the like.
     ///
     /// # Errors
     ///
     /// If an address is used twice, shapes do not fit, or the data holds a NaN.
     pub fn compile(&self) -> Result<CompiledModel> {
-        Ok(CompiledModel { program: Arc::new(Program::of(self)?), kernels: Default::default() })
+        Program::of(self).map(CompiledModel::new)
+    }
+
+    /// As [`compile`](Self::compile), with traces that also hold the model's [`return_value`](Trace::return_value).
+    ///
+    /// # Errors
+    ///
+    /// As for [`compile`](Self::compile).
+    pub fn compile_with_return(&self) -> Result<CompiledModel>
+    where
+        R: Traced,
+    {
+        Program::returning(self, |value| nodes_of(value)).map(CompiledModel::new)
     }
 }
 
 /// A model that is ready to run. It borrows nothing, and threads can share it.
 ///
-/// Each operation is compiled when it is first called, and then serves any choices. `{:?}` prints the address graph.
+/// Each operation is compiled when it is first called, and then serves any choices and any selection. `{:?}` prints the
+/// address graph.
 ///
 /// ```
 /// use genjit::prelude::*;
@@ -45,18 +74,30 @@ impl<F: Fn() -> R, R> Model<F> {
 /// # Ok::<(), genjit::Error>(())
 /// ```
 pub struct CompiledModel {
-    program: Arc<Program>,
-    kernels: [OnceLock<Result<Kernel>>; 3],
+    layout: Arc<Layout>,
+    kernels: [OnceLock<Result<Compiled>>; Method::COUNT],
+    /// For `simulate` and `generate`.
+    batch_kernels: [OnceLock<Result<Compiled>>; 2],
 }
 
 impl CompiledModel {
+    fn new(program: Program) -> CompiledModel {
+        let layout = Arc::new(Layout::new(program));
+        CompiledModel { layout, kernels: Default::default(), batch_kernels: Default::default() }
+    }
+
+    /// The sites, with their shapes, distributions, supports and parents.
+    pub fn graph(&self) -> AddressGraph {
+        AddressGraph::of(&self.layout.program)
+    }
+
     /// Draws every site.
     ///
     /// # Errors
     ///
     /// If a site that is reached cannot be drawn or has an impossible parameter, or an index is out of range.
     pub fn simulate(&self, rng: &mut (impl Rng + ?Sized)) -> Result<Trace> {
-        Ok(self.run(Mode::Simulate, &Choices::new(), rng.next_u64())?.0)
+        Ok(self.run(Method::Simulate, rng.next_u64(), None, vec![])?.0)
     }
 
     /// Fixes the sites in `choices` and draws the rest. The weight is the log density of the fixed sites, plus the
@@ -67,31 +108,60 @@ impl CompiledModel {
     /// As for [`simulate`](Self::simulate), and if a choice does not fit the model. A value outside its support is an
     /// error, unless that support depends on other choices: then the weight is −∞.
     pub fn generate(&self, choices: &Choices, rng: &mut (impl Rng + ?Sized)) -> Result<(Trace, f64)> {
-        self.run(Mode::Generate, choices, rng.next_u64())
+        self.run_given(Method::Generate, rng.next_u64(), None, &Constraints::new(&self.layout.program, choices)?)
     }
 
     /// The log density of a complete set of choices, with the factors.
     ///
     /// # Errors
     ///
-    /// As for [`generate`](Self::generate), and if a site that is reached has no value.
+    /// As for [`generate`](Self::generate), if a site that is reached has no value, and if the result of an `untraced!`
+    /// reaches a density.
     pub fn assess(&self, choices: &Choices) -> Result<f64> {
-        Ok(self.run(Mode::Assess, choices, 0)?.0.score())
+        Ok(self.run_given(Method::Assess, 0, None, &Constraints::new(&self.layout.program, choices)?)?.1)
     }
 
-    fn run(&self, mode: Mode, choices: &Choices, key: u64) -> Result<(Trace, f64)> {
-        let constraints = Constraints::new(&self.program, choices)?;
-        let kernel = self.kernels[mode as usize].get_or_init(|| Kernel::new(&self.program, mode));
-        let (trace, weight) = kernel.as_ref().map_err(Clone::clone)?.run(&self.program, &constraints, key)?;
-        for (id, _) in self.program.sites(&[Kind::Choice]).filter(|(_, site)| !site.always_present) {
-            constraints.check_reached(id, |flat| trace.has(id, flat))?;
-        }
+    /// Gives the arrays before a method's last result, and that result as a number.
+    fn call(&self, method: Method, key: u64, old: Option<&Trace>, operands: Vec<Tensor>) -> Result<(Vec<Tensor>, f64)> {
+        let kernel =
+            self.kernels[method as usize].get_or_init(|| Compiled::new(&optimize(&method.function(&self.layout)?)?));
+        let old = old.iter().flat_map(|trace| trace.arrays.iter().cloned());
+        let args: Vec<Tensor> = [Tensor::scalar(key as i64)].into_iter().chain(old).chain(operands).collect();
+        let mut results = kernel.as_ref().map_err(Clone::clone)?.call(&args)?;
+        let last = results.pop().expect("every method has a result");
+        Ok((results, last.get(0).to_f64()))
+    }
+
+    fn run(&self, method: Method, key: u64, old: Option<&Trace>, operands: Vec<Tensor>) -> Result<(Trace, f64)> {
+        let (arrays, last) = self.call(method, key, old, operands)?;
+        Ok((Trace { layout: self.layout.clone(), arrays }, last))
+    }
+
+    fn run_given(&self, method: Method, key: u64, old: Option<&Trace>, given: &Constraints) -> Result<(Trace, f64)> {
+        let (trace, weight) = self.run(method, key, old, self.operands(given))?;
+        self.check_reached(given, &trace)?;
         Ok((trace, weight))
+    }
+
+    fn operands(&self, given: &Constraints) -> Vec<Tensor> {
+        let pairs = self.layout.program.sites(&[Kind::Choice]).map(|(id, site)| {
+            let flags = |all| Tensor::full(&site.ty.shape, all);
+            match given.get(id) {
+                Some(it) => [it.values.clone(), it.given.clone().unwrap_or_else(|| flags(true))],
+                None => [Tensor::zeros(&site.ty), flags(false)],
+            }
+        });
+        pairs.flatten().collect()
+    }
+
+    fn check_reached(&self, given: &Constraints, trace: &Trace) -> Result<()> {
+        let mut optional = self.layout.program.sites(&[Kind::Choice]).filter(|(_, site)| !site.always_present);
+        optional.try_for_each(|(id, _)| given.check_reached(id, trace.presence(id)))
     }
 }
 
 impl fmt::Debug for CompiledModel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.program.fmt(f)
+        self.layout.program.fmt(f)
     }
 }

@@ -6,48 +6,29 @@ use std::sync::Arc;
 
 use ndarray::ArrayD;
 
+use super::layout::Layout;
 use crate::address::Address;
-use crate::ir::Tensor;
-use crate::model::{Kind, Program, Site, SiteId};
+use crate::ir::{Dtype, Scalar, Tensor};
+use crate::model::{Kind, Site, SiteId, Slot};
 use crate::{Choices, Error, ErrorKind, Result};
 
-/// The kinds of site that a trace holds.
-pub(super) const STORED: &[Kind] = &[Kind::Choice, Kind::Record];
+/// The kinds of site whose values a trace holds.
+const STORED: &[Kind] = &[Kind::Choice, Kind::Record];
 
 /// The random choices and the records of one run of a model, with their log density.
+///
+/// `{}` prints a site a line, and takes a precision. Serde writes a trace in the form that
+/// [`SavedTrace`](crate::SavedTrace) reads.
 #[derive(Clone)]
 pub struct Trace {
-    program: Arc<Program>,
-    /// One for each site.
-    entries: Vec<Option<Entry>>,
-    score: f64,
-}
-
-#[derive(Clone)]
-pub(super) struct Entry {
-    pub values: Tensor,
-    /// Flags for the elements, unless the site is always present.
-    pub reached: Option<Tensor>,
-}
-
-impl Entry {
-    fn has(&self, flat: usize) -> bool {
-        self.reached.as_ref().is_none_or(|reached| reached.words()[flat] != 0)
-    }
-
-    fn lacks(&self, mut elements: Range<usize>) -> bool {
-        !elements.is_empty() && !elements.any(|flat| self.has(flat))
-    }
+    pub(super) layout: Arc<Layout>,
+    pub(super) arrays: Vec<Tensor>,
 }
 
 impl Trace {
-    pub(super) fn new(program: Arc<Program>, entries: Vec<Option<Entry>>, score: f64) -> Trace {
-        Trace { program, entries, score }
-    }
-
     /// The log density of all the choices, with the factors.
     pub fn score(&self) -> f64 {
-        self.score
+        self.array(Slot::Score).get(0).to_f64()
     }
 
     /// The number at an address such as `"mu"` or `"y[3]"`. A bool is 0 or 1.
@@ -71,37 +52,109 @@ impl Trace {
     /// If the model has no such choice or record, or this run reached none of it.
     pub fn get(&self, address: &str) -> Result<ArrayD<f64>> {
         let address = Address::parse(address)?;
-        let id = self.program.lookup(&address.path, STORED)?;
-        let (site, entry) = (&self.program.graph.sites[id], self.entries[id].as_ref().expect("a stored site"));
+        let id = self.layout.program.lookup(&address.path, STORED)?;
+        let site = &self.layout.program.graph.sites[id];
         let (elements, shape) = address.locate(&site.ty.shape).map_err(|error| error.at(site.location))?;
-        if entry.lacks(elements.clone()) {
+        if self.lacks(id, elements.clone()) {
             let error = Error::new(ErrorKind::Address, "this run of the model did not reach it");
             return Err(error.for_address(address.to_string()).at(site.location));
         }
-        let values = elements.map(|flat| if entry.has(flat) { entry.values.get(flat).to_f64() } else { f64::NAN });
-        Ok(ArrayD::from_shape_vec(shape, values.collect()).expect("the elements fill their shape"))
+        let (values, has) = (self.array(Slot::Values(id)), self.presence(id));
+        Ok(shaped(&shape, elements.map(|flat| if has(flat) { values.get(flat).to_f64() } else { f64::NAN })))
     }
 
     /// The random choices that this run reached, without the records.
     pub fn choices(&self) -> Choices {
-        self.reached().filter(|(site, _)| site.kind == Kind::Choice).fold(Choices::new(), |choices, (site, entry)| {
-            choices.with_some(&site.path, entry.values.clone(), entry.reached.clone())
+        self.sites(&[Kind::Choice]).fold(Choices::new(), |choices, (id, site)| {
+            choices.with_some(&site.path, self.array(Slot::Values(id)).clone(), self.reached(id).cloned())
         })
     }
 
-    pub(super) fn has(&self, site: SiteId, flat: usize) -> bool {
-        self.entries[site].as_ref().is_some_and(|entry| entry.has(flat))
+    /// What the model returned: one array for a `Real`, an `Int` or a `Bool`, and one for each of those in a tuple, an
+    /// array, a `Vec` or a struct, in order.
+    ///
+    /// # Errors
+    ///
+    /// If the model returns no array, or was not compiled by [`compile_with_return`](crate::Model::compile_with_return).
+    pub fn return_value(&self) -> Result<Vec<ArrayD<f64>>> {
+        if self.returned().is_empty() {
+            let message = "this trace holds no return value; if the model has one, use `compile_with_return`";
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        Ok(self.returned().iter().map(|array| shaped(array.shape(), array.elements().map(Scalar::to_f64))).collect())
     }
 
-    fn reached(&self) -> impl Iterator<Item = (&Site, &Entry)> {
-        let stored =
-            self.program.graph.sites.iter().zip(&self.entries).filter_map(|(site, it)| Some((site, it.as_ref()?)));
-        stored.filter(|(site, entry)| !entry.lacks(0..site.ty.len()))
+    pub(super) fn array(&self, slot: Slot) -> &Tensor {
+        &self.arrays[self.layout.position(slot).expect("the layout has this slot")]
+    }
+
+    /// Flags for the elements of a site, unless it is always present.
+    pub(super) fn reached(&self, site: SiteId) -> Option<&Tensor> {
+        self.layout.position(Slot::Reached(site)).map(|position| &self.arrays[position])
+    }
+
+    /// Whether this run reached the element of a site at a row-major offset.
+    pub(super) fn presence(&self, site: SiteId) -> impl Fn(usize) -> bool + '_ {
+        let reached = self.reached(site);
+        move |flat| reached.is_none_or(|reached| reached.words()[flat] != 0)
+    }
+
+    fn lacks(&self, site: SiteId, mut elements: Range<usize>) -> bool {
+        !elements.is_empty() && !elements.any(self.presence(site))
+    }
+
+    /// The sites of which this run reached some.
+    fn sites(&self, kinds: &'static [Kind]) -> impl Iterator<Item = (SiteId, &Site)> {
+        self.layout.program.sites(kinds).filter(|&(id, site)| !self.lacks(id, 0..site.ty.len()))
+    }
+
+    fn returned(&self) -> &[Tensor] {
+        &self.arrays[self.layout.position(Slot::Returned(0)).unwrap_or(self.arrays.len())..]
+    }
+}
+
+fn shaped<T>(shape: &[usize], elements: impl Iterator<Item = T>) -> ArrayD<T> {
+    ArrayD::from_shape_vec(shape, elements.collect()).expect("the elements fill their shape")
+}
+
+/// An element, or `_` for one that is absent.
+struct Shown(Option<Scalar>);
+
+impl fmt::Display for Shown {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.0, f.precision()) {
+            (Some(x), Some(digits)) if x.dtype == Dtype::F64 => write!(f, "{:.digits$}", x.to_f64()),
+            (Some(x), _) => write!(f, "{x}"),
+            (None, _) => f.write_str("_"),
+        }
+    }
+}
+
+/// Writes one line, or one for each row. ndarray leaves out the middle of a large array.
+fn show(f: &mut fmt::Formatter<'_>, start: &str, array: &Tensor, has: impl Fn(usize) -> bool) -> fmt::Result {
+    let shown = shaped(array.shape(), array.elements().enumerate().map(|(flat, x)| Shown(has(flat).then_some(x))));
+    let text = f.precision().map_or_else(|| shown.to_string(), |digits| format!("{shown:.digits$}"));
+    let margin = " ".repeat(unicode_width::UnicodeWidthStr::width(start));
+    write!(f, "{start}{}", text.replace('\n', &format!("\n{margin}")))
+}
+
+impl fmt::Display for Trace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        show(f, &format!("{}, score ", self.layout.program.function.name), self.array(Slot::Score), |_| true)?;
+        for (id, site) in self.sites(STORED) {
+            writeln!(f)?;
+            let sign = if site.kind == Kind::Record { ":=" } else { "=" };
+            show(f, &format!("  {} {sign} ", site.path), self.array(Slot::Values(id)), self.presence(id))?;
+        }
+        self.returned().iter().try_for_each(|array| {
+            writeln!(f)?;
+            show(f, "  returns ", array, |_| true)
+        })
     }
 }
 
 impl fmt::Debug for Trace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Trace").field("choices", &self.choices()).field("score", &self.score).finish_non_exhaustive()
+        f.debug_struct("Trace").field("choices", &self.choices()).field("score", &self.score()).finish_non_exhaustive()
     }
 }

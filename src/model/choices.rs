@@ -2,9 +2,11 @@
 
 use std::fmt;
 
-use ndarray::{ArrayBase, ArrayRef, Data, Dimension};
+use ndarray::{ArrayBase, ArrayD, ArrayRef, Data, Dimension};
 
+use crate::address::{self, Address};
 use crate::ir::{Dtype, Scalar, Tensor, Type};
+use crate::{Error, ErrorKind, Result};
 
 /// Builds [`Choices`] from `address: value` pairs. Values are read, not moved. An address that is not a literal or a
 /// variable goes in parentheses.
@@ -52,6 +54,36 @@ impl Choices {
         value.append_to(&mut elements, 0);
         self.entries.push(Entry { address: address.as_ref().to_owned(), values: elements.finish(), given: None });
         self
+    }
+
+    /// The addresses, in the order in which they were added.
+    pub fn addresses(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().map(|entry| entry.address.as_str())
+    }
+
+    /// The array that was added under an address, or an element or a row of it. A bool is 0 or 1, and an entry that has
+    /// no value is NaN.
+    ///
+    /// # Errors
+    ///
+    /// If no one value that was added covers the address.
+    pub fn get(&self, address: &str) -> Result<ArrayD<f64>> {
+        let wanted = Address::parse(address)?;
+        for entry in &self.entries {
+            let own = Address::parse(&entry.address)?;
+            let Some(rest) = wanted.indices.strip_prefix(&own.indices[..]).filter(|_| own.path == wanted.path) else {
+                continue;
+            };
+            let values =
+                entry.values.as_ref().map_err(|fault| Error::new(ErrorKind::Data, *fault).for_address(address))?;
+            let (elements, shape) = Address { path: own.to_string(), indices: rest.to_vec() }.locate(values.shape())?;
+            let is_given = |flat: usize| entry.given.as_ref().is_none_or(|given| given.words()[flat] != 0);
+            if elements.is_empty() || elements.clone().any(is_given) {
+                let values = elements.map(|flat| if is_given(flat) { values.get(flat).to_f64() } else { f64::NAN });
+                return Ok(ArrayD::from_shape_vec(shape, values.collect()).expect("the elements fill their shape"));
+            }
+        }
+        Err(address::unknown(address, self.addresses()))
     }
 
     /// Adds the elements of a whole site that `given` flags.

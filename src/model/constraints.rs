@@ -117,17 +117,22 @@ fn refuse(site: &Site, address: &Address, kind: ErrorKind, message: String) -> E
     Error::new(kind, message).for_address(address.to_string()).at(site.location)
 }
 
+/// The elements of the site that an address names, and their shape, unless they split one of its events.
+pub(super) fn whole_events(site: &Site, address: &Address, verb: &str) -> Result<(Range<usize>, Vec<usize>)> {
+    let (range, shape) = address.locate(&site.ty.shape).map_err(|error| error.at(site.location))?;
+    if shape.len() < site.event_rank {
+        let event = &site.ty.shape[site.batch_shape().len()..];
+        let message = format!("this is part of one draw of shape {event:?}, which must be {verb} whole or not at all");
+        return Err(refuse(site, address, ErrorKind::Unsupported, message));
+    }
+    Ok((range, shape))
+}
+
 /// The elements of the site that an entry fills, and its values.
 fn place<'e>(site: &Site, address: &Address, entry: &'e Entry) -> Result<(Range<usize>, &'e Tensor)> {
-    let (range, shape) = address.locate(&site.ty.shape).map_err(|error| error.at(site.location))?;
+    let (range, shape) = whole_events(site, address, "given")?;
     let refuse = |kind, message| Err(refuse(site, address, kind, message));
     match &entry.values {
-        _ if shape.len() < site.event_rank => {
-            let event = &site.ty.shape[site.batch_shape().len()..];
-            let message =
-                format!("this is part of one draw of shape {event:?}, which must be given whole or not at all");
-            refuse(ErrorKind::Unsupported, message)
-        }
         Err(fault) => refuse(ErrorKind::Data, format!("the given value cannot be used: {fault}")),
         Ok(values) if values.shape() != shape => {
             let message = format!("the given value has shape {:?}, but the model has shape {shape:?}", values.shape());

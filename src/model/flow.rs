@@ -1,5 +1,8 @@
-//! Which values of a model are computed from which. A random choice starts afresh: nothing flows into it.
+//! Which values of a model are computed from which. A random choice starts afresh: nothing flows into it,
+//! unless it is untraced.
 
+use super::graph::Graph;
+use super::statement::Kind;
 use crate::ir::{Function, Op, Value};
 
 pub(super) struct Flow {
@@ -27,7 +30,7 @@ impl<T: Copy> Marks<T> {
 }
 
 impl Flow {
-    pub(super) fn of(function: &Function) -> Flow {
+    pub(super) fn of(function: &Function, graph: &Graph) -> Flow {
         let edges = || Edges { first: vec![None; function.value_count()], links: vec![] };
         let mut flow = Flow { users: edges(), operands: edges() };
         function.walk(&function.body, &mut |inst| match inst.op {
@@ -46,6 +49,9 @@ impl Flow {
             }
             _ => flow.cross(&inst.args, &inst.results),
         });
+        for statement in graph.statements.iter().filter(|it| matches!(graph.sites[it.site].kind, Kind::Untraced(_))) {
+            flow.cross(&statement.inst.uses().collect::<Vec<_>>(), &statement.inst.results);
+        }
         flow
     }
 

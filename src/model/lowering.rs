@@ -11,20 +11,25 @@ use super::statement::{Kind, Part};
 use super::visit::{Reporter, Visit};
 use super::Program;
 use crate::ir::{branch, repeat, trace, Binary, Block, Env, Inst, Node, Op, Replay, Severity, Step, Value};
+use crate::lang::Key;
 
 /// One piece of what a lowering accumulates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Slot {
     /// A sum of log densities.
     Score,
-    /// The sum that is an operation's weight.
-    Weight,
+    /// The random key of a run.
+    Key,
     /// Whether every check that is treated as a [`Treatment::Flag`] has held.
     Valid,
     /// An array with an entry for each instance of a site.
     Values(SiteId),
     /// Another, for which of the instances were reached.
     Reached(SiteId),
+    /// Another, for their log densities. The elements of one event have equal shares of its log density.
+    Terms(SiteId),
+    /// One of the arrays that the model returns. The lowering itself sets it.
+    Returned(usize),
 }
 
 pub(crate) type State = FxHashMap<Slot, Node>;
@@ -34,6 +39,8 @@ pub(crate) type State = FxHashMap<Slot, Node>;
 pub(crate) enum Treatment {
     /// It stays, and its error gains an address.
     Keep,
+    /// The same, but it cannot fail once [`Slot::Valid`] is cleared.
+    KeepWhileValid,
     /// Its failure only clears [`Slot::Valid`].
     Flag,
     Drop,
@@ -54,6 +61,11 @@ pub(crate) trait Operation {
     /// Gives a random choice its value.
     fn choice(&self, visit: &mut Visit) -> Node;
 
+    /// Gives a choice inside `untraced!` its value. Any draw serves an operation whose results it does not reach.
+    fn untraced(&self, visit: &mut Visit) -> Node {
+        visit.draw(Key::new(0i64.into(), 0i64.into())).unwrap_or_else(|| Node::zeros(&visit.statement.ty))
+    }
+
     /// Takes the value of a record, or the log weight of a factor.
     fn term(&self, visit: &mut Visit, kind: Kind, value: Node);
 
@@ -72,8 +84,9 @@ pub(crate) fn lower(
     state: impl IntoIterator<Item = (Slot, Node)>,
 ) -> State {
     let (env, state) = (Env::new(&program.function), state.into_iter().collect());
-    let mut lowering = Lowering { program, operation, env, state, within: None, only_where: None };
-    lowering.inline(&program.function.body, &[]);
+    let mut lowering = Lowering { program, operation, env, state, within: None, only_where: None, flagged: vec![] };
+    let returned = lowering.inline(&program.function.body, &[]);
+    lowering.state.extend(returned.into_iter().enumerate().map(|(k, node)| (Slot::Returned(k), node)));
     lowering.state
 }
 
@@ -86,6 +99,8 @@ pub(super) struct Lowering<'p> {
     pub within: Option<(&'p Statement, Part)>,
     /// The events to which its checks apply, if not to all.
     pub only_where: Option<Node>,
+    /// The conditions of the flags that the latest check of a support raised.
+    pub flagged: Vec<Node>,
 }
 
 impl<'p> Replay<'p> for Lowering<'p> {
@@ -153,31 +168,44 @@ impl<'p> Lowering<'p> {
                 let value = operation.choice(&mut visit);
                 self.env.set(inst.results[0], value);
             }
+            (Kind::Untraced(_), _) => {
+                let value = operation.untraced(&mut visit);
+                self.env.set(inst.results[0], value);
+            }
             (kind, Some(value)) => operation.term(&mut visit, kind, value),
             (_, None) => {}
         }
     }
 
     fn check(&mut self, inst: &'p Inst) {
-        let (Op::Check(check), Some(treatment @ (Treatment::Keep | Treatment::Flag))) =
+        let (Op::Check(check), Some(treatment @ (Treatment::Keep | Treatment::KeepWhileValid | Treatment::Flag))) =
             (&inst.op, self.treatment(inst, self.within))
         else {
             return;
         };
         let args = self.env.all(&inst.args);
-        let holds = match self.only_where {
+        let mut holds = match self.only_where {
             Some(events) => args[0] | !events.spread(&[], args[0].shape().get(events.rank()..).unwrap_or(&[])),
             None => args[0],
         };
         if treatment == Treatment::Flag {
             self.state.insert(Slot::Valid, self.state[&Slot::Valid] & holds.reduce_all(Binary::And));
+            if matches!(self.within, Some((_, Part::Support))) {
+                self.flagged.push(holds);
+            }
             return;
+        }
+        if treatment == Treatment::KeepWhileValid {
+            holds = holds | !self.state[&Slot::Valid];
         }
         let graph = &self.program.graph;
         let reporter = match (self.within, self.program.blames.get(check)) {
             (Some((statement, _)), _) => Reporter::new(self, statement, statement.depth).with_elements(),
             (None, Some(blame)) => Reporter::new(self, &graph.statements[blame.statement], blame.depth),
-            (None, None) => return self.copy(inst),
+            (None, None) => {
+                trace::emit(inst.op.clone(), &[&[holds], &args[1..]].concat(), vec![]);
+                return;
+            }
         };
         let inner = check.clone();
         reporter.check(holds, check.severity, &args[1..], move |evidence| (inner.describe)(evidence));

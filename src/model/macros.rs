@@ -55,3 +55,33 @@ macro_rules! factor {
         $crate::__private::Named::new(&$name).factor($log_weight)
     };
 }
+
+/// Runs another model without recording its choices, and gives its result.
+///
+/// The choices are drawn afresh in every operation, and count in no score. If the result reaches a density, `assess` and
+/// `infer!` refuse the model.
+///
+/// ```
+/// use genjit::prelude::*;
+///
+/// #[gen]
+/// fn simulator(x: Real) -> Real {
+///     sample!("noise", Normal::new(x, 0.1))
+/// }
+///
+/// #[gen]
+/// fn experiment() {
+///     let x = sample!("x", Normal::new(0.0, 1.0));
+///     sample!("y", Normal::new(untraced!(simulator(x)), 1.0));
+/// }
+///
+/// let trace = experiment().compile()?.simulate(&mut rand::rng())?;
+/// assert_eq!(trace.choices().addresses().collect::<Vec<_>>(), ["x", "y"]);
+/// # Ok::<(), genjit::Error>(())
+/// ```
+#[macro_export]
+macro_rules! untraced {
+    ($model:expr $(,)?) => {
+        $crate::__private::untraced($model)
+    };
+}

@@ -9,8 +9,8 @@ use super::flow::{Flow, Marks};
 use super::graph::{Graph, Site, SiteId, Statement};
 use super::statement::{trace_model, Kind, Part};
 use super::Model;
-use crate::ir::{Check, Function, Shared};
-use crate::{address, ErrorKind, Result};
+use crate::ir::{Check, Function, Node, Shared};
+use crate::{address, Error, ErrorKind, Result};
 
 pub(crate) struct Program {
     pub function: Function,
@@ -24,9 +24,14 @@ pub(crate) type Dependence = Marks<SiteId>;
 
 impl Program {
     pub(crate) fn of<F: Fn() -> R, R>(model: &Model<F>) -> Result<Program> {
-        let (function, declarations) = trace_model(model)?;
+        Program::returning(model, |_| vec![])
+    }
+
+    /// A program whose function returns the arrays that `arrays` finds in the model's result.
+    pub(crate) fn returning<F: Fn() -> R, R>(model: &Model<F>, arrays: fn(&R) -> Vec<Node>) -> Result<Program> {
+        let (function, declarations) = trace_model(model, arrays)?;
         let graph = Graph::of(&function, &declarations)?;
-        let flow = Flow::of(&function);
+        let flow = Flow::of(&function, &graph);
         let blames = blame::assign(&function, &graph, &flow)?;
         Ok(Program { function, graph, flow, blames })
     }
@@ -58,8 +63,28 @@ impl Program {
         }))
     }
 
+    /// Refuses a model in which the result of an `untraced!` reaches a site of one of these kinds, which `user` needs to
+    /// be a function of the choices alone.
+    pub(crate) fn refuse_untraced(&self, kinds: &[Kind], user: &str) -> Result<()> {
+        let sites = &self.graph.sites;
+        let untraced = self.dependence(|id| matches!(sites[id].kind, Kind::Untraced(_)));
+        for statement in self.graph.statements.iter().filter(|it| kinds.contains(&sites[it.site].kind)) {
+            let source = statement.inputs().find_map(|value| untraced.get(value));
+            if let Some(Kind::Untraced(call)) = source.map(|id| sites[id].kind) {
+                let site = &sites[statement.site];
+                let what = if site.kind == Kind::Record { "value" } else { "density" };
+                let message = format!(
+                    "its {what} depends on the result of this `untraced!` and so is random, which {user} cannot \
+                     handle; call that model by `sample!`"
+                );
+                return Err(Error::new(ErrorKind::Unsupported, message).for_address(&site.path).at(call));
+            }
+        }
+        Ok(())
+    }
+
     /// The random choices that a site depends on directly, for its parameters, its value or its presence.
-    fn parents(&self, site: SiteId) -> impl Iterator<Item = &Site> {
+    pub(super) fn parents(&self, site: SiteId) -> impl Iterator<Item = &Site> {
         let inputs = self.graph.statements_of(site).flat_map(Statement::inputs);
         let upstream = self.flow.upstream(inputs.map(|value| (value, ())));
         let is_parent = move |id| self.graph.statements_of(id).any(|choice| upstream.has(choice.inst.results[0]));

@@ -21,6 +21,8 @@ pub(crate) enum Kind {
     Factor,
     /// The start of a nested model. It only claims its address.
     Call,
+    /// A random choice inside the `untraced!` on this line. It is drawn afresh in every run, and no trace holds it.
+    Untraced(Location),
 }
 
 impl Kind {
@@ -30,6 +32,7 @@ impl Kind {
             Kind::Record => "a `record!`",
             Kind::Factor => "a `factor!`",
             Kind::Call => "a nested model",
+            Kind::Untraced(_) => "inside `untraced!`",
         }
     }
 }
@@ -91,6 +94,8 @@ struct Recorder {
     declarations: Vec<Declaration>,
     /// Empty, or the address of the nested model being traced and a `/`.
     prefix: String,
+    /// The outermost `untraced!` that is being traced.
+    untraced: Option<Location>,
     /// How many frames were open before this model began.
     outer_frames: usize,
     /// The innermost statement that a panic passed through.
@@ -101,15 +106,17 @@ thread_local! {
     static RECORDER: RefCell<Recorder> = RefCell::default();
 }
 
-/// Runs the model's body, and gives its function with the side table of its effects.
-pub(super) fn trace_model<F: Fn() -> R, R>(model: &Model<F>) -> Result<(Function, Vec<Declaration>)> {
+/// Runs the model's body, and gives its function with the side table of its effects. The function returns the arrays
+/// that `arrays` finds in the model's result.
+pub(super) fn trace_model<F: Fn() -> R, R>(
+    model: &Model<F>,
+    arrays: fn(&R) -> Vec<Node>,
+) -> Result<(Function, Vec<Declaration>)> {
     let outer = RECORDER.replace(Recorder { outer_frames: frames::current().len(), ..Recorder::default() });
     let function = trace::function(model.name, &[], Options { limited: true, ..Options::default() }, |_| {
         trace::locate(model.location);
-        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| drop((model.body)()))) {
-            trace::fail(panicked(&*payload));
-        }
-        vec![]
+        catch_unwind(AssertUnwindSafe(|| arrays(&(model.body)())))
+            .unwrap_or_else(|payload| vec![trace::fail(panicked(&*payload))])
     });
     let declarations = RECORDER.replace(outer).declarations;
     Ok((function?, declarations))
@@ -158,6 +165,21 @@ impl<F: Fn() -> R, R> Sample for Model<F> {
         swap_prefix(outer);
         value
     }
+}
+
+/// What `untraced!` expands to.
+#[track_caller]
+pub fn untraced<F: Fn() -> R, R>(model: Model<F>) -> R {
+    let location = std::panic::Location::caller();
+    let outer = RECORDER.with_borrow_mut(|recorder| {
+        // No name holds a `.`, so this prefix is the call's own.
+        let prefix = format!("{}untraced.{}/", recorder.prefix, recorder.declarations.len());
+        let untraced = recorder.untraced.or(Some(location));
+        (std::mem::replace(&mut recorder.prefix, prefix), std::mem::replace(&mut recorder.untraced, untraced))
+    });
+    let value = (model.body)();
+    RECORDER.with_borrow_mut(|recorder| (recorder.prefix, recorder.untraced) = outer);
+    value
 }
 
 /// A statement whose name is known. An error that ends the trace while it lives, as its arguments are evaluated, gets
@@ -246,6 +268,17 @@ impl Named {
             return Node::POISON;
         }
         trace::locate(self.location);
+        let kind = match (RECORDER.with_borrow(|recorder| recorder.untraced), kind) {
+            (None, kind) => kind,
+            (Some(call), Kind::Choice) => Kind::Untraced(call),
+            (Some(call), Kind::Factor) => {
+                let message = format!("the `untraced!` at {call} would lose this factor; call that model by `sample!`");
+                return trace::fail(Error::new(ErrorKind::Unsupported, message));
+            }
+            (Some(_), _) => return Node::POISON,
+        };
+        // An untraced choice needs its indices only for its key, and no room for its values.
+        let is_untraced = matches!(kind, Kind::Untraced(_));
         let (mut args, mut extents, mut turns) = (vec![], vec![], vec![]);
         for frame in &frames::current()[RECORDER.with_borrow(|recorder| recorder.outer_frames)..] {
             let (number, axis) = match frame.kind {
@@ -254,17 +287,18 @@ impl Named {
                     (iteration, Some((Node::from(iteration as i64), Extent::unrolled(iteration, len))))
                 }
                 FrameKind::Rolled { iteration, len: Some(len) } => (0, Some((iteration, Extent::rolled(len)))),
+                FrameKind::Rolled { iteration, len: None } if is_untraced => (0, Some((iteration, Extent::rolled(1)))),
                 FrameKind::Rolled { len: None, .. } if kind == Kind::Call => (0, None),
                 FrameKind::Rolled { len: None, .. } => return trace::fail(unbounded(frame.location)),
             };
             turns.push(Turn { frame: frame.id, number });
             if let Some((index, extent)) = axis.filter(|_| kind != Kind::Call) {
                 args.push(index);
-                extents.push(extent);
+                extents.push(if is_untraced { Extent::rolled(1) } else { extent });
             }
         }
         args.extend(value);
-        let results = if kind == Kind::Choice { vec![ty.clone()] } else { vec![] };
+        let results = if distribution.is_some() { vec![ty.clone()] } else { vec![] };
         let id = RECORDER.with_borrow_mut(|Recorder { declarations, .. }| {
             declarations.push(Declaration { path: self.path.clone(), kind, ty, extents, turns, distribution });
             declarations.len() - 1

@@ -41,6 +41,9 @@ impl Target {
     }
 
     fn of(program: Program, given: &Choices) -> Result<Target> {
+        for kinds in [&[Kind::Choice, Kind::Factor][..], &[Kind::Record]] {
+            program.refuse_untraced(kinds, "a gradient-based sampler")?;
+        }
         let coordinates = Coordinates::new(&program, given)?;
         let conditioned = Conditioned { program, coordinates };
         let variables = conditioned.variables().map(|id| {

@@ -33,13 +33,29 @@ impl<'v, 'p> Visit<'v, 'p> {
     /// From flags with the site's shape, those of this instance for each of its events.
     pub(crate) fn read_events(&self, flags: Node) -> Node {
         let flags = self.read(flags);
-        let event_rank = self.statement.distribution.as_ref().map_or(0, |it| it.event_rank);
-        flags.reduce(Binary::And, &(flags.rank().saturating_sub(event_rank)..flags.rank()).collect::<Vec<_>>())
+        self.for_each_event(flags)
+    }
+
+    /// The axes of one event of this instance.
+    pub(crate) fn event_shape(&self) -> &'p [usize] {
+        let shape = &self.statement.ty.shape;
+        &shape[shape.len() - self.statement.distribution.as_ref().map_or(0, |it| it.event_rank)..]
+    }
+
+    /// Whether all of the flags of each event are set.
+    fn for_each_event(&self, flags: Node) -> Node {
+        let batch_rank = self.statement.ty.shape.len() - self.event_shape().len();
+        flags.reduce(Binary::And, &(batch_rank..flags.rank()).collect::<Vec<_>>())
     }
 
     /// The array in a slot, as it stands.
     pub(crate) fn current(&self, slot: Slot) -> Node {
         self.lowering.state[&slot]
+    }
+
+    /// Replaces all that is in a slot.
+    pub(crate) fn set(&mut self, slot: Slot, value: Node) {
+        self.lowering.state.insert(slot, value);
     }
 
     /// Writes this instance's part of the array in a slot. A scalar fills it.
@@ -69,8 +85,14 @@ impl<'v, 'p> Visit<'v, 'p> {
     /// Checks the events that `only_where` picks, or all.
     pub(crate) fn check_support(&mut self, value: Node, only_where: Option<Node>) {
         self.lowering.only_where = only_where;
+        self.lowering.flagged.clear();
         self.part(Part::Support, &[value]);
         self.lowering.only_where = None;
+    }
+
+    /// Which events the last [`check_support`](Self::check_support) did not flag as outside the support.
+    pub(crate) fn inside_support(&self) -> Node {
+        self.lowering.flagged.iter().fold(true.into(), |all: Node, &holds| all & self.for_each_event(holds))
     }
 
     /// One term for each event.

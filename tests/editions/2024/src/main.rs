@@ -32,9 +32,23 @@ fn fit(sigma: &[f64], y: &[f64]) -> genjit::Result<()> {
     fit.write_csv("out")                                 // out/chain-1.csv ..., CmdStan's format
 }
 
+#[expect(unused_variables, reason = "the results only show the calls")]
+fn by_hand(sigma: &[f64], y: &[f64], rng: &mut impl rand::Rng) -> genjit::Result<()> {
+    let model = schools(sigma).compile()?;
+    let prior = model.simulate(rng)?;
+    let (trace, weight) = model.generate(&choices! { "y": y }, rng)?;
+    let (moved, weight) = model.regenerate(&trace, &select!["mu"], rng)?;
+    let (trace, accepted) = model.mh(&trace, &select!["mu", "tau"], rng)?;
+    let log_joint: f64 = model.assess(&trace.choices())?;
+    println!("{} {}", trace.scalar("mu")?, trace.score());
+    Ok(())
+}
+
 fn main() -> genjit::Result<()> {
     let y = [28.0, 8.0, -3.0, 7.0, -1.0, 1.0, 18.0, 12.0];
-    fit(&[15.0, 10.0, 16.0, 11.0, 9.0, 11.0, 10.0, 18.0], &y)?;
+    let sigma = [15.0, 10.0, 16.0, 11.0, 9.0, 11.0, 10.0, 18.0];
+    by_hand(&sigma, &y, &mut rand::rng())?;
+    fit(&sigma, &y)?;
     let file = std::fs::read_to_string("out/chain-4.csv").expect("the last chain is written");
     assert_eq!(file.lines().filter(|line| !line.starts_with('#')).count(), 1001);
 
