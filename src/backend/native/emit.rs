@@ -1,128 +1,13 @@
-//! Emits a function: where each value lives, and the instructions that belong to no group.
+//! Walks a function, and keeps track of where each value lives.
 
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{F64, I64};
-use cranelift_codegen::ir::{AbiParam, InstBuilder};
-use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use cranelift_jit::JITModule;
-use cranelift_module::{FuncId, Module};
+use cranelift_codegen::ir::InstBuilder;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::code::{Code, Operand, Pointer, Reg};
-use super::internal;
+use super::code::{Code, Operand, Pointer, Reg, WORD};
 use super::kernel::{Access, Kernel};
-use super::memory::{Array, Buffers, Cell, Content, Memory, FAILED_AT, KERNELS, MAX_WORDS};
-use super::runtime::{self, Address};
-use super::schedule::{schedule, swept_shape, Schedule};
-use crate::ir::{
-    Block, Check, Combine, Dtype, Function, Inst, LastUses, Law, Layout, Op, Shared, Tensor, Type, Value, Window,
-};
-use crate::{Error, ErrorKind, Result};
-
-/// A cell through which a value passes: a scalar itself, or a pointer to a row-major array.
-#[derive(Clone)]
-pub(super) struct Port {
-    pub cell: Cell,
-    pub ty: Type,
-}
-
-/// How to call a compiled function. It borrows its arguments, and leaves each array result in a buffer of its own.
-#[derive(Clone)]
-pub(super) struct Interface {
-    pub id: FuncId,
-    pub params: Vec<Port>,
-    pub results: Vec<Port>,
-}
-
-/// A check, and where its values are left when it fails.
-pub(super) struct CheckSite {
-    pub check: Shared<Check>,
-    pub shape: Vec<usize>,
-    pub values: Vec<Port>,
-}
-
-/// A function and those that it calls, which share one workspace.
-pub(super) struct Unit<'m> {
-    pub module: &'m mut JITModule,
-    pub memory: Memory,
-    checks: Vec<CheckSite>,
-    pub callees: FxHashMap<Shared<Function>, Interface>,
-}
-
-impl<'m> Unit<'m> {
-    pub(super) fn new(module: &'m mut JITModule) -> Unit<'m> {
-        Unit { module, memory: Memory::new(), checks: vec![], callees: FxHashMap::default() }
-    }
-
-    pub(super) fn finish(self) -> (Memory, Vec<CheckSite>) {
-        (self.memory, self.checks)
-    }
-
-    pub(super) fn compile(&mut self, function: &Function) -> Result<Interface> {
-        let mut insts = vec![];
-        function.walk(&function.body, &mut |inst| insts.push(inst));
-        for inst in insts {
-            match &inst.op {
-                Op::Effect { .. } => {
-                    return Err(Error::new(ErrorKind::Internal, "a site was not lowered").at(inst.location))
-                }
-                Op::Call(callee) if !self.callees.contains_key(callee) => {
-                    let interface = self.compile(callee)?;
-                    self.callees.insert(callee.clone(), interface);
-                }
-                _ if inst.results.iter().any(|&result| function.ty(result).len() > MAX_WORDS) => {
-                    return Err(too_large().at(inst.location))
-                }
-                _ => {}
-            }
-        }
-        let interface = self.define(&schedule(function)?)?;
-        if self.memory.buffer_lens().sum::<usize>() > MAX_WORDS {
-            return Err(too_large());
-        }
-        Ok(interface)
-    }
-
-    fn define(&mut self, schedule: &Schedule) -> Result<Interface> {
-        let function = &schedule.function;
-        let (mut context, mut builder_context) = (self.module.make_context(), FunctionBuilderContext::new());
-        context.func.signature.params.push(AbiParam::new(I64));
-        context.func.signature.returns.push(AbiParam::new(I64));
-        let id = self.module.declare_anonymous_function(&context.func.signature).map_err(internal)?;
-        let target = self.module.target_config();
-
-        let mut multiplied = FxHashSet::default();
-        function.walk(&function.body, &mut |inst| {
-            if inst.op == Op::Dot && swept_shape(function, inst).is_some() {
-                multiplied.extend(&inst.args);
-            }
-        });
-
-        let mut b = FunctionBuilder::new(&mut context.func, &mut builder_context);
-        let entry = b.create_block();
-        let cells = b.append_block_param(entry, I64);
-        let mut emitter = Emitter {
-            code: Code { b, cells },
-            unit: self,
-            function,
-            groups: &schedule.groups,
-            last_uses: &LastUses::of(function),
-            multiplied,
-            buffers: Buffers::default(),
-            places: vec![None; function.value_count()],
-        };
-        emitter.code.enter(entry);
-        let (params, results) = emitter.body();
-        emitter.code.b.finalize(target);
-        self.module.define_function(id, &mut context).map_err(internal)?;
-        Ok(Interface { id, params, results })
-    }
-}
-
-fn too_large() -> Error {
-    let advice = "the gradient of a loop keeps values of every iteration, so state a smaller `#[max(n)]` for long ones";
-    Error::new(ErrorKind::Limit, format!("the model needs more than {} GiB of memory; {advice}", MAX_WORDS >> 27))
-}
+use super::memory::{Array, Buffers, Content};
+use super::unit::{Port, Unit};
+use crate::ir::{Block, Dtype, Function, Inst, LastUses, Layout, Type, Value};
 
 #[derive(Clone, Debug)]
 pub(super) enum Place {
@@ -142,16 +27,16 @@ pub(super) struct Emitter<'a, 'm> {
     pub code: Code<'a>,
     pub unit: &'a mut Unit<'m>,
     pub function: &'a Function,
-    groups: &'a FxHashMap<Value, usize>,
-    last_uses: &'a LastUses,
+    pub groups: &'a FxHashMap<Value, usize>,
+    pub last_uses: &'a LastUses,
     /// The matrices that are multiplied by vectors.
-    multiplied: FxHashSet<Value>,
+    pub multiplied: FxHashSet<Value>,
     pub buffers: Buffers,
     pub places: Vec<Option<Place>>,
 }
 
 impl<'a> Emitter<'a, '_> {
-    fn body(&mut self) -> (Vec<Port>, Vec<Port>) {
+    pub(super) fn body(&mut self) -> (Vec<Port>, Vec<Port>) {
         let body = &self.function.body;
         let params: Vec<Port> = body.params.iter().map(|&param| self.port(self.function.ty(param))).collect();
         for (&param, Port { cell, ty }) in body.params.iter().zip(&params) {
@@ -177,7 +62,7 @@ impl<'a> Emitter<'a, '_> {
         (params, results)
     }
 
-    fn port(&mut self, ty: &Type) -> Port {
+    pub(super) fn port(&mut self, ty: &Type) -> Port {
         Port { cell: self.unit.memory.add(Content::Word), ty: ty.clone() }
     }
 
@@ -263,7 +148,7 @@ impl<'a> Emitter<'a, '_> {
         addresses
     }
 
-    fn address(&mut self, array: &Array) -> Reg {
+    pub(super) fn address(&mut self, array: &Array) -> Reg {
         let start = self.start(array);
         self.code.address(start)
     }
@@ -279,7 +164,7 @@ impl<'a> Emitter<'a, '_> {
             if !self.function.range(index).fits_axis(len) {
                 position = self.code.clamp(position, len);
             }
-            self.code.times(position, stride as i64 * super::code::WORD)
+            self.code.times(position, stride as i64 * WORD)
         });
         let steps: Vec<Reg> = steps.collect();
         steps.into_iter().reduce(|sum, step| self.code.b.ins().iadd(sum, step)).expect("there is an index")
@@ -296,170 +181,5 @@ impl<'a> Emitter<'a, '_> {
             }
             self.release(run.iter().flat_map(|(_, dying)| *dying));
         }
-    }
-
-    fn inst(&mut self, inst: &'a Inst, dying: &[Value]) {
-        let (function, args) = (self.function, &inst.args[..]);
-        let place = match &inst.op {
-            Op::Check(check) => return self.check(check, args),
-            Op::Loop { limit } => return self.emit_loop(inst, *limit, dying),
-            Op::If => return self.emit_branch(inst, dying),
-            Op::Call(callee) => return self.emit_call(inst, callee),
-            Op::Const(value) => Place::Uniform(Operand::Const(*value)),
-            Op::Data(tensor) => {
-                Place::Array(self.unit.memory.add_data(tensor, self.multiplied.contains(&inst.results[0])))
-            }
-            Op::Iota(len) => Place::Array(self.unit.memory.add_data(&Tensor::of(&[*len], 0..*len as i64), false)),
-            Op::Reshape(_) | Op::Broadcast(_) | Op::Transpose(_) | Op::Slice(_) => self.view(inst),
-            Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Select | Op::WithSlopes | Op::Convert(_) => {
-                let operands: Vec<Reg> = args.iter().map(|&arg| self.scalar(arg)).collect();
-                self.code.apply(&inst.op, function.ty(args[args.len() - 1]).dtype, &operands).into()
-            }
-            Op::Gather => match self.place(args[0]) {
-                Place::Array(array) => {
-                    let element = self.element(&array, &args[1..]);
-                    self.code.load(function.ty(args[0]).dtype, element).into()
-                }
-                uniform => uniform,
-            },
-            Op::Scatter(combine) => self.update_element(inst, *combine, dying.contains(&args[0])),
-            Op::Concat { axis } => self.concat(inst, *axis),
-            Op::Dot => self.matrix_product(inst),
-            Op::Cholesky => self.cholesky(args[0]),
-            Op::Solve { transposed } => self.solve(args[0], *transposed, args[1]),
-            Op::Draw(law, shape) => self.draw(*law, shape, args),
-            // Only a scalar is reduced outside a group, and that over no axes.
-            Op::Reduce(..) => self.place(args[0]),
-            Op::UpdateSlice(..) | Op::Effect { .. } => unreachable!("`{}` is in a group or was refused", inst.op),
-        };
-        self.bind(inst.results[0], place);
-    }
-
-    fn element(&mut self, array: &Array, indices: &[Value]) -> Pointer {
-        let (start, shift) = (self.start(array), self.shift(&array.layout, indices));
-        self.code.advance(start, shift)
-    }
-
-    fn view(&mut self, inst: &Inst) -> Place {
-        let (source, ty) = (inst.args[0], self.function.ty(inst.results[0]));
-        match self.place(source) {
-            Place::Array(array) if ty.is_scalar() => {
-                let element = self.start(&array);
-                self.code.load(ty.dtype, element).into()
-            }
-            Place::Array(_) => {
-                let Array { cell, layout } = self.in_memory(source, |layout| layout.view(&inst.op).is_some());
-                Place::Array(Array { cell, layout: layout.view(&inst.op).expect("a row-major array has every view") })
-            }
-            uniform => uniform,
-        }
-    }
-
-    fn update_element(&mut self, inst: &Inst, combine: Combine, base_dies: bool) -> Place {
-        let (array, dtype) = (self.overwritable(inst.args[0], base_dies), self.function.ty(inst.args[0]).dtype);
-        let (element, mut update) = (self.element(&array, &inst.args[2..]), self.scalar(inst.args[1]));
-        if let Some(op) = combine.merge() {
-            let old = self.code.load(dtype, element);
-            update = self.code.binary(op, dtype, old, update);
-        }
-        self.code.store(update, element);
-        Place::Array(array)
-    }
-
-    fn concat(&mut self, inst: &Inst, axis: usize) -> Place {
-        let ty = self.function.ty(inst.results[0]);
-        let (joined, mut start) = (self.fresh(&ty.shape), 0);
-        for &part in &inst.args {
-            let window = Window::range(axis, start..start + self.function.ty(part).shape[axis]);
-            self.copy(
-                ty.dtype,
-                &self.place(part),
-                &Array { cell: joined.cell, layout: joined.layout.window(&window) },
-                None,
-            );
-            start += window.len;
-        }
-        Place::Array(joined)
-    }
-
-    fn matrix_product(&mut self, inst: &Inst) -> Place {
-        let (mut held, product) = (vec![], self.fresh(&self.function.ty(inst.results[0]).shape));
-        let operands = self.addresses(&inst.args, &mut held);
-        let sizes =
-            [product.layout.shape[0], held[1].layout.shape[0], product.layout.shape[1]].map(|len| self.code.size(len));
-        let kernels = self.code.load_as(I64, self.code.cell(KERNELS));
-        let args = [&[kernels], &sizes[..], &operands, &[self.address(&product)]].concat();
-        self.code.call(runtime::matrix_product as Address, &args, None);
-        self.release_all(held);
-        Place::Array(product)
-    }
-
-    fn cholesky(&mut self, matrix: Value) -> Place {
-        let (mut held, factor) = (vec![], self.fresh(&self.function.ty(matrix).shape));
-        let args =
-            [self.code.size(factor.layout.shape[0]), self.addresses(&[matrix], &mut held)[0], self.address(&factor)];
-        self.code.call(runtime::cholesky as Address, &args, None);
-        self.release_all(held);
-        Place::Array(factor)
-    }
-
-    fn solve(&mut self, lower: Value, transposed: bool, right_side: Value) -> Place {
-        let ty = self.function.ty(right_side);
-        let (mut held, x) = (vec![], self.copied(ty, &self.place(right_side)));
-        let sizes = [ty.shape[0], transposed.into(), ty.len()].map(|size| self.code.size(size));
-        let args = [&sizes[..], &self.addresses(&[lower], &mut held), &[self.address(&x)]].concat();
-        self.code.call(runtime::solve as Address, &args, None);
-        self.release_all(held);
-        Place::Array(x)
-    }
-
-    fn draw(&mut self, law: Law, shape: &[usize], args: &[Value]) -> Place {
-        let (one, many) = runtime::sampler(law);
-        let (mut held, scalars) = (vec![], if shape.is_empty() { args.len() } else { 2 });
-        let mut operands = self.addresses(&args[scalars..], &mut held);
-        for &arg in args[..scalars].iter().rev() {
-            let value = self.scalar(arg);
-            operands.insert(0, self.code.cast(I64, value));
-        }
-        operands.resize_with(4, || self.code.int(0));
-        if shape.is_empty() {
-            let bits = self.code.call_for(I64, one, &operands);
-            return self.code.cast(if law.dtype() == Dtype::F64 { F64 } else { I64 }, bits).into();
-        }
-        let draws = self.fresh(shape);
-        operands.extend([self.code.size(shape.iter().product()), self.address(&draws)]);
-        self.code.call(many, &operands, None);
-        self.release_all(held);
-        Place::Array(draws)
-    }
-
-    fn check(&mut self, check: &Shared<Check>, args: &[Value]) {
-        let Type { shape, .. } = self.function.ty(args[0]);
-        let values: Vec<Port> =
-            args[1..].iter().map(|&value| self.port(&Type::scalar(self.function.ty(value).dtype))).collect();
-        let mut held = vec![];
-        let (failed, position, evidence) = if shape.is_empty() {
-            let scalars: Vec<Reg> = args.iter().map(|&arg| self.scalar(arg)).collect();
-            (self.code.b.ins().icmp_imm_s(IntCC::Equal, scalars[0], 0), None, scalars)
-        } else {
-            let (arrays, len) = (self.addresses(args, &mut held), self.code.size(shape.iter().product()));
-            let position = self.code.call_for(I64, runtime::first_false as Address, &[len, arrays[0]]);
-            (self.code.b.ins().icmp_imm_s(IntCC::SignedGreaterThanOrEqual, position, 0), Some(position), arrays)
-        };
-        let status = self.unit.checks.len() + 1;
-        self.code.bail_if(failed, |code| {
-            for (port, &(mut value)) in values.iter().zip(&evidence[1..]) {
-                if let Some(position) = position {
-                    let element = code.step(Pointer { base: value, bytes: 0 }, position, 1);
-                    value = code.load_as(I64, element);
-                }
-                code.store(value, code.cell(port.cell));
-            }
-            let position = position.unwrap_or_else(|| code.int(0));
-            code.store(position, code.cell(FAILED_AT));
-            code.size(status)
-        });
-        self.release_all(held);
-        self.unit.checks.push(CheckSite { check: check.clone(), shape: shape.clone(), values });
     }
 }

@@ -20,7 +20,9 @@ mod loops;
 mod memory;
 mod runtime;
 mod schedule;
+mod single;
 mod tiling;
+mod unit;
 mod workspace;
 
 use std::sync::{Arc, Mutex, PoisonError};
@@ -30,7 +32,7 @@ use cranelift_jit::{JITBuilder, JITModule};
 use genjit_kernels::Kernels;
 pub(crate) use workspace::Workspace;
 
-use self::emit::{Interface, Unit};
+use self::unit::{CheckSite, Interface, Unit};
 use crate::ir::{Function, Tensor};
 use crate::{Error, ErrorKind, Result};
 
@@ -47,7 +49,7 @@ struct Program {
     entry: Entry,
     interface: Interface,
     memory: memory::Memory,
-    checks: Vec<emit::CheckSite>,
+    checks: Vec<CheckSite>,
     kernels: Kernels,
     _code: Mutex<OwnedCode>,
 }

@@ -1,0 +1,121 @@
+//! Compiles a function and those that it calls, and says how to call each.
+
+use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::AbiParam;
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use cranelift_jit::JITModule;
+use cranelift_module::{FuncId, Module};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::code::Code;
+use super::emit::Emitter;
+use super::internal;
+use super::memory::{Buffers, Cell, Memory, MAX_WORDS};
+use super::schedule::{schedule, swept_shape, Schedule};
+use crate::ir::{Check, Function, LastUses, Op, Shared, Type};
+use crate::{Error, ErrorKind, Result};
+
+/// A cell through which a value passes: a scalar itself, or a pointer to a row-major array.
+#[derive(Clone)]
+pub(super) struct Port {
+    pub cell: Cell,
+    pub ty: Type,
+}
+
+/// How to call a compiled function. It borrows its arguments, and leaves each array result in a buffer of its own.
+#[derive(Clone)]
+pub(super) struct Interface {
+    pub id: FuncId,
+    pub params: Vec<Port>,
+    pub results: Vec<Port>,
+}
+
+/// A check, and where its values are left when it fails.
+pub(super) struct CheckSite {
+    pub check: Shared<Check>,
+    pub shape: Vec<usize>,
+    pub values: Vec<Port>,
+}
+
+/// A function and those that it calls, which share one workspace.
+pub(super) struct Unit<'m> {
+    pub module: &'m mut JITModule,
+    pub memory: Memory,
+    pub checks: Vec<CheckSite>,
+    pub callees: FxHashMap<Shared<Function>, Interface>,
+}
+
+impl<'m> Unit<'m> {
+    pub(super) fn new(module: &'m mut JITModule) -> Unit<'m> {
+        Unit { module, memory: Memory::new(), checks: vec![], callees: FxHashMap::default() }
+    }
+
+    pub(super) fn finish(self) -> (Memory, Vec<CheckSite>) {
+        (self.memory, self.checks)
+    }
+
+    pub(super) fn compile(&mut self, function: &Function) -> Result<Interface> {
+        let mut insts = vec![];
+        function.walk(&function.body, &mut |inst| insts.push(inst));
+        for inst in insts {
+            match &inst.op {
+                Op::Effect { .. } => {
+                    return Err(Error::new(ErrorKind::Internal, "a site was not lowered").at(inst.location))
+                }
+                Op::Call(callee) if !self.callees.contains_key(callee) => {
+                    let interface = self.compile(callee)?;
+                    self.callees.insert(callee.clone(), interface);
+                }
+                _ if inst.results.iter().any(|&result| function.ty(result).len() > MAX_WORDS) => {
+                    return Err(too_large().at(inst.location))
+                }
+                _ => {}
+            }
+        }
+        let interface = self.define(&schedule(function)?)?;
+        if self.memory.buffer_lens().sum::<usize>() > MAX_WORDS {
+            return Err(too_large());
+        }
+        Ok(interface)
+    }
+
+    fn define(&mut self, schedule: &Schedule) -> Result<Interface> {
+        let function = &schedule.function;
+        let (mut context, mut builder_context) = (self.module.make_context(), FunctionBuilderContext::new());
+        context.func.signature.params.push(AbiParam::new(I64));
+        context.func.signature.returns.push(AbiParam::new(I64));
+        let id = self.module.declare_anonymous_function(&context.func.signature).map_err(internal)?;
+        let target = self.module.target_config();
+
+        let mut multiplied = FxHashSet::default();
+        function.walk(&function.body, &mut |inst| {
+            if inst.op == Op::Dot && swept_shape(function, inst).is_some() {
+                multiplied.extend(&inst.args);
+            }
+        });
+
+        let mut b = FunctionBuilder::new(&mut context.func, &mut builder_context);
+        let entry = b.create_block();
+        let cells = b.append_block_param(entry, I64);
+        let mut emitter = Emitter {
+            code: Code { b, cells },
+            unit: self,
+            function,
+            groups: &schedule.groups,
+            last_uses: &LastUses::of(function),
+            multiplied,
+            buffers: Buffers::default(),
+            places: vec![None; function.value_count()],
+        };
+        emitter.code.enter(entry);
+        let (params, results) = emitter.body();
+        emitter.code.b.finalize(target);
+        self.module.define_function(id, &mut context).map_err(internal)?;
+        Ok(Interface { id, params, results })
+    }
+}
+
+fn too_large() -> Error {
+    let advice = "the gradient of a loop keeps values of every iteration, so state a smaller `#[max(n)]` for long ones";
+    Error::new(ErrorKind::Limit, format!("the model needs more than {} GiB of memory; {advice}", MAX_WORDS >> 27))
+}
