@@ -59,7 +59,7 @@ impl LogDensity {
 
     /// The log density at `position`, whose gradient it writes to `gradient`. It allocates nothing.
     ///
-    /// Where a parameter is impossible the result is −∞, and the gradient means nothing.
+    /// Where a parameter is impossible or the density is not finite, the result is −∞ and the gradient means nothing.
     ///
     /// # Errors
     ///
@@ -74,8 +74,8 @@ impl LogDensity {
         }
         self.workspace.run(&[bytemuck::cast_slice(position)])?;
         gradient.copy_from_slice(bytemuck::cast_slice(self.workspace.result(2)));
-        let is_valid = self.workspace.result(1)[0] != 0;
-        Ok(if is_valid { f64::from_bits(self.workspace.result(0)[0]) } else { f64::NEG_INFINITY })
+        let (value, is_valid) = (f64::from_bits(self.workspace.result(0)[0]), self.workspace.result(1)[0] != 0);
+        Ok(if is_valid && value.is_finite() { value } else { f64::NEG_INFINITY })
     }
 }
 

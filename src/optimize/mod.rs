@@ -46,7 +46,7 @@ fn finish(stage: &str, function: Function) -> Result<Function> {
 }
 
 /// A faster function with the same meaning. Whatever depends on data alone is computed here, once, so a check that is
-/// certain to fail gives its error now. Functions that it calls are left as they are.
+/// certain to fail usually gives its error now. Functions that it calls are left as they are.
 ///
 /// The result is for running: it has lost the slopes that were written by hand.
 pub(crate) fn optimize(function: &Function) -> Result<Function> {

@@ -149,3 +149,15 @@ fn a_posterior_that_is_improper_in_one_direction_ends_and_looks_unhealthy() {
     let summary = infer!(unidentified(), given = { "y": 1.0 }, seed = 1).unwrap().summary();
     assert!(summary.max_r_hat() > 1.1 && summary.min_ess_bulk() < 100.0, "{summary}");
 }
+
+#[test]
+fn a_log_density_is_minus_infinity_where_a_parameter_is_impossible() {
+    #[gen]
+    fn any_scale() {
+        let scale = sample!("scale", Flat::new());
+        sample!("y", Normal::new(0.0, scale));
+    }
+    let mut density = any_scale().log_density(&choices! { "y": 0.0 }).unwrap();
+    assert!((density.evaluate(&[1.0], &mut [0.0]).unwrap() + 0.5 * std::f64::consts::TAU.ln()).abs() < 1e-15);
+    assert_eq!(density.evaluate(&[-1.0], &mut [0.0]).unwrap(), f64::NEG_INFINITY);
+}
