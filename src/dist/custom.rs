@@ -2,10 +2,10 @@
 
 use std::panic::Location;
 
-use super::site::{lifted, Batch, Family, Outcome, Untyped};
+use super::site::{lifted, Batch, Family, Outcome};
 use super::{Density, Site, Support};
 use crate::ir::{element_count, repeat, trace, Node, Severity, Step};
-use crate::lang::{Bool, Int, Key, Real};
+use crate::lang::{Bool, Int, Key, Kind, Leaf, Real};
 use crate::{Error, ErrorKind};
 
 /// A distribution of your own. It then works wherever a built-in one does, with `.iid`, `.ordered` and in a `Mixture`.
@@ -159,9 +159,9 @@ impl<C: Custom> Density for C {
     #[track_caller]
     fn batch(&self) -> Batch {
         let (values, mut shape) = (self.support(), self.shape());
-        let dtype = values.support(0).dtype();
-        if dtype != C::Value::DTYPE.0 || shape.len() < values.event_rank() {
-            let found = format!("{} values of shape {shape:?}", C::Value::DTYPE.0);
+        let dtype = C::Value::from_leaf(Leaf(false.into())).leaf().0.dtype();
+        if dtype != values.support(0).dtype() || shape.len() < values.event_rank() {
+            let found = format!("{dtype} values of shape {shape:?}");
             let message = format!(
                 "the support of {} is {}, which does not suit {found}",
                 name::<C>(),
@@ -247,12 +247,12 @@ impl<C: Custom> Family for Adapter<C> {
 
     fn log_density(&self, batch: &[usize], x: Node) -> Node {
         let rows = x.reshape(&[&[self.copies(batch)], &self.own[..], &self.event].concat());
-        let term = |index| Some(self.custom.log_density(C::Value::from_untyped(Untyped(rows.gather(&[index])))).0);
+        let term = |index| Some(self.custom.log_density(C::Value::from_leaf(Leaf(rows.gather(&[index])))).0);
         self.for_each_copy(batch, &[], "log_density", term).unwrap_or(Node::POISON)
     }
 
     fn draw(&self, batch: &[usize], key: Key) -> Option<Node> {
-        let one = |index| Some(self.custom.draw(Randomness(key.child(Int(index))))?.untyped().0);
+        let one = |index| Some(self.custom.draw(Randomness(key.child(Int(index))))?.leaf().0);
         self.for_each_copy(batch, &self.event, "draw", one)
     }
 }

@@ -36,7 +36,6 @@ mod normal;
 mod ordered;
 mod parameter;
 mod poisson;
-mod saddle_point;
 mod site;
 mod sort;
 mod student_t;
@@ -70,6 +69,7 @@ pub use student_t::{HalfStudentT, StudentT};
 pub(crate) use support::Support;
 pub use uniform::Uniform;
 
+use crate::lang::special::saddle_point;
 use crate::lang::{IntoShape, Real};
 
 /// A distribution that `sample!` takes. To define one, implement [`Custom`].

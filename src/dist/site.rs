@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Density, Support};
-use crate::ir::{trace, Dtype, Node, Severity, Type};
-use crate::lang::{Bool, Int, Key, Real};
+use crate::ir::{trace, Node, Severity, Type};
+use crate::lang::{Bool, Int, Key, Kind, Leaf, Real};
 
 /// A distribution over a value of one type, on untyped nodes.
 pub(crate) trait Site {
@@ -28,7 +28,7 @@ pub(crate) fn site<D: Density>(distribution: &D) -> impl Site + '_ {
 }
 
 pub(crate) fn value<D: Density>(node: Node) -> D::Value {
-    D::Value::from_untyped(Untyped(node))
+    D::Value::from_leaf(Leaf(node))
 }
 
 /// A distribution that fills any `batch` of independent events whose trailing axes its parameters broadcast to. So
@@ -106,34 +106,10 @@ pub(super) fn lifted(node: Node, rank: usize) -> Node {
     }
 }
 
-/// A node, in a form that a public trait may mention.
-pub struct Untyped(pub(super) Node);
-
-/// An element type, in such a form.
-pub struct Element(pub(super) Dtype);
-
 /// The types that a draw can have.
-pub trait Outcome: Copy {
-    const DTYPE: Element;
+#[diagnostic::on_unimplemented(message = "a draw is a `Real`, an `Int` or a `Bool`, and not `{Self}`")]
+pub trait Outcome: Kind {}
 
-    fn from_untyped(node: Untyped) -> Self;
-    fn untyped(self) -> Untyped;
-}
-
-macro_rules! outcomes {
-    ($($Type:ident $dtype:ident),*) => {$(
-        impl Outcome for $Type {
-            const DTYPE: Element = Element(Dtype::$dtype);
-
-            fn from_untyped(node: Untyped) -> Self {
-                $Type(node.0)
-            }
-
-            fn untyped(self) -> Untyped {
-                Untyped(self.0)
-            }
-        }
-    )*};
-}
-
-outcomes!(Real F64, Int I64, Bool Bool);
+impl Outcome for Real {}
+impl Outcome for Int {}
+impl Outcome for Bool {}

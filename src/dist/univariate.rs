@@ -3,10 +3,10 @@
 use std::panic::Location;
 
 use super::parameter::Domain;
-use super::site::{lifted, Batch, Family, Outcome, Untyped};
+use super::site::{lifted, Batch, Family, Outcome};
 use super::Support;
 use crate::ir::{trace, Node, Severity};
-use crate::lang::{Key, Real};
+use crate::lang::{Key, Kind, Leaf, Real};
 
 pub(super) type Parameters<'a> = Vec<(&'static str, Domain, &'a mut Node)>;
 
@@ -83,12 +83,12 @@ impl<U: Univariate> Family for U {
     }
 
     fn log_density(&self, batch: &[usize], x: Node) -> Node {
-        Univariate::log_density(&self.against(batch), U::Value::from_untyped(Untyped(x))).0
+        Univariate::log_density(&self.against(batch), U::Value::from_leaf(Leaf(x))).0
     }
 
     fn draw(&self, batch: &[usize], key: Key) -> Option<Node> {
         let draws = Univariate::draw(&self.against(batch), key, batch)?;
-        Some(Family::support(self, batch).pull_inside(draws.untyped().0))
+        Some(Family::support(self, batch).pull_inside(draws.leaf().0))
     }
 }
 

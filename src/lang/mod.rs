@@ -11,6 +11,7 @@ mod operand;
 mod operators;
 mod real;
 mod shape;
+pub(crate) mod special;
 #[cfg(test)]
 mod tests;
 mod traced;
@@ -22,6 +23,7 @@ pub use shape::IntoShape;
 pub use traced::Traced;
 pub(crate) use traced::{nodes_of, with_nodes};
 pub use values::{Bool, Int, Real};
+pub(crate) use values::{Kind, Leaf};
 
 use crate::ir::trace;
 

@@ -1,6 +1,6 @@
 //! Log densities and their gradients, against mpmath.
 
-use super::table::{Case, Entry, TABLE};
+use super::table::{entries, Case, Entry};
 use super::*;
 use crate::backend::Compiled;
 use crate::dist::{Bernoulli, Binomial, Flat, Mixture, Normal, Poisson};
@@ -32,7 +32,7 @@ fn scores(entry: &Entry, case: &Case) -> [(f64, Vec<f64>); 2] {
 
 fn for_every_case(mut faults: impl FnMut(&Entry, &Case, Way, f64, Vec<f64>) -> Vec<String>) {
     let mut all = vec![];
-    for entry in TABLE {
+    for entry in entries() {
         for case in entry.cases() {
             for (way, (value, gradient)) in [Way::AsWritten, Way::AsSampled].into_iter().zip(scores(entry, &case)) {
                 let faults = faults(entry, &case, way, value, gradient);
@@ -74,7 +74,7 @@ fn gradients_match() {
 
 #[test]
 fn vectors_of_parameters_score_each_element_with_its_own_and_repeat_under_iid() {
-    for entry in TABLE.iter().filter(|entry| !entry.name.starts_with("ordered")) {
+    for entry in entries().filter(|entry| !entry.name.starts_with("ordered")) {
         let cases = entry.cases();
         let column = |k: usize| vector(&cases.iter().map(|case| case.parameters[k]).collect::<Vec<_>>());
         let columns: Vec<_> = (0..cases[0].parameters.len()).map(column).collect();
@@ -93,7 +93,7 @@ fn vectors_of_parameters_score_each_element_with_its_own_and_repeat_under_iid() 
 
 #[test]
 fn scalar_parameters_repeat_under_iid_even_no_times() {
-    for (entry, copies) in TABLE.iter().flat_map(|entry| [(entry, 0), (entry, 4)]) {
+    for (entry, copies) in entries().flat_map(|entry| [(entry, 0), (entry, 4)]) {
         let case = &entry.cases()[0];
         let found = run(&scalars(&case.parameters), |parameters| {
             let site = erased((entry.build)(parameters).iid(copies));

@@ -1,6 +1,6 @@
 //! Draws, against SciPy's distribution functions.
 
-use super::table::TABLE;
+use super::table::entries;
 use super::*;
 use crate::dist::{Beta, Dirichlet, Gamma, InvGamma, LogNormal, Mixture, Normal, Uniform};
 use crate::ir::Dtype;
@@ -19,7 +19,7 @@ fn misfit(hits: impl Iterator<Item = bool>, probability: f64, context: impl std:
 fn draws_follow_the_distribution_and_have_a_density() {
     let mut faults = vec![];
     for (entry, [parameters, cuts, probabilities]) in
-        TABLE.iter().flat_map(|entry| entry.quantiles().into_iter().map(move |row| (entry, row)))
+        entries().flat_map(|entry| entry.quantiles().into_iter().map(move |row| (entry, row)))
     {
         let context = (entry.name, &parameters);
         let results = run(&scalars(&parameters), |parameters| {

@@ -1,6 +1,6 @@
 //! Impossible parameters, values outside the support, and shapes that do not fit.
 
-use super::table::TABLE;
+use super::table::entries;
 use super::*;
 use crate::dist::*;
 use crate::ir::{Dtype, Op, Severity};
@@ -18,7 +18,7 @@ fn severities(function: &Function) -> Vec<(Severity, Vec<usize>)> {
 
 #[test]
 fn impossible_parameters_are_named_with_their_values() {
-    for entry in TABLE {
+    for entry in entries() {
         let case = &entry.cases()[0];
         assert_eq!(entry.impossible.len(), case.parameters.len());
         for (k, &(word, values)) in entry.impossible.iter().enumerate() {
@@ -37,7 +37,7 @@ fn impossible_parameters_are_named_with_their_values() {
 #[test]
 fn a_check_that_the_sampler_skips_guards_only_what_the_density_shows() {
     let mut skipped = 0;
-    for entry in TABLE {
+    for entry in entries() {
         for case in entry.cases() {
             let checks = traced(&scalars(&case.parameters), |p| {
                 (entry.build)(p).check_parameters();
@@ -73,7 +73,7 @@ fn a_scalar_parameter_is_checked_once() {
 
 #[test]
 fn values_outside_the_support_are_refused() {
-    for entry in TABLE {
+    for entry in entries() {
         let case = &entry.cases()[0];
         let parameters = scalars(&case.parameters);
         let mut is_real = false;
@@ -190,7 +190,7 @@ fn use_everything(site: &Batch) -> Vec<Node> {
 
 #[test]
 fn nothing_panics_once_the_trace_has_failed() {
-    for (entry, fails_first) in TABLE.iter().flat_map(|entry| [(entry, true), (entry, false)]) {
+    for (entry, fails_first) in entries().flat_map(|entry| [(entry, true), (entry, false)]) {
         let result = run(&scalars(&entry.cases()[0].parameters), |p| {
             let fail = || trace::fail(Error::new(ErrorKind::Index, "earlier"));
             let site =

@@ -6,26 +6,28 @@ use crate::dist::*;
 use crate::ir::Dtype;
 use crate::lang::{Int, Real};
 
-const INF: f64 = f64::INFINITY;
-const NAN: f64 = f64::NAN;
+pub const INF: f64 = f64::INFINITY;
+pub const NAN: f64 = f64::NAN;
 
 /// A word in the error for a parameter, and values that the parameter cannot take.
-type Impossible = (&'static str, &'static [f64]);
+pub type Impossible = (&'static str, &'static [f64]);
 
-const NOT_POSITIVE: &[f64] = &[0.0, -0.5, -2.0, INF, -INF, NAN];
-const LOCATION: Impossible = ("location", &[INF, -INF, NAN]);
-const SCALE: Impossible = ("scale", NOT_POSITIVE);
-const RATE: Impossible = ("rate", NOT_POSITIVE);
-const SHAPE: Impossible = ("shape", NOT_POSITIVE);
-const NU: Impossible = ("degrees of freedom", NOT_POSITIVE);
-const CONCENTRATION: Impossible = ("concentration", NOT_POSITIVE);
-const PROBABILITY: Impossible = ("probability", &[-0.1, 1.1, INF, NAN]);
-const TRIALS: Impossible = ("trials", &[-1.0]);
-const MEAN_COUNT: Impossible = ("rate", &[-0.5, INF, NAN]);
-const UPPER: Impossible = ("bound", &[-1.0, -5.0, INF, NAN]);
+pub const NOT_POSITIVE: &[f64] = &[0.0, -0.5, -2.0, INF, -INF, NAN];
+pub const LOCATION: Impossible = ("location", &[INF, -INF, NAN]);
+pub const SCALE: Impossible = ("scale", NOT_POSITIVE);
+pub const RATE: Impossible = ("rate", NOT_POSITIVE);
+pub const SHAPE: Impossible = ("shape", NOT_POSITIVE);
+pub const NU: Impossible = ("degrees of freedom", NOT_POSITIVE);
+pub const CONCENTRATION: Impossible = ("concentration", NOT_POSITIVE);
+pub const PROBABILITY: Impossible = ("probability", &[-0.1, 1.1, INF, NAN]);
+pub const TRIALS: Impossible = ("trials", &[-1.0]);
+pub const MEAN_COUNT: Impossible = ("rate", &[-0.5, INF, NAN]);
+pub const UPPER: Impossible = ("bound", &[-1.0, -5.0, INF, NAN]);
 
 pub struct Entry {
     pub name: &'static str,
+    /// The text of the file that holds its reference values.
+    pub fixture: &'static str,
     pub build: fn(&[Real]) -> Batch,
     /// For each parameter, with the others as in the first case.
     pub impossible: &'static [Impossible],
@@ -33,17 +35,30 @@ pub struct Entry {
     pub outside: &'static [&'static [f64]],
 }
 
-fn int(x: Real) -> Int {
+pub fn int(x: Real) -> Int {
     Int(x.0.convert(Dtype::I64))
 }
 
 macro_rules! table {
-    ($p:ident; $($name:literal: $build:expr, $impossible:expr, $outside:expr;)*) => {
-        &[$(Entry { name: $name, build: |$p| erased($build), impossible: &$impossible, outside: &$outside }),*]
+    ($fixture:expr, $p:ident; $($name:literal: $build:expr, $impossible:expr, $outside:expr;)*) => {
+        &[$(Entry {
+            name: $name,
+            fixture: $fixture,
+            build: |$p| erased($build),
+            impossible: &$impossible,
+            outside: &$outside,
+        }),*]
     };
 }
 
-pub const TABLE: &[Entry] = table! { p;
+/// The rows of all the parts of the table.
+pub fn entries() -> impl Iterator<Item = &'static Entry> {
+    [BASIC].into_iter().flatten()
+}
+
+static FIXTURE: &str = include_str!("../../../tests/fixtures/distributions.txt");
+
+static BASIC: &[Entry] = table! { FIXTURE, p;
     "Normal": Normal::new(p[0], p[1]), [LOCATION, SCALE], [];
     "HalfNormal": HalfNormal::new(p[0]), [SCALE], [&[-0.1]];
     "Cauchy": Cauchy::new(p[0], p[1]), [LOCATION, SCALE], [];
@@ -109,7 +124,7 @@ impl Entry {
     fn rows(&self, kind: &str) -> Vec<Vec<Vec<f64>>> {
         let prefix = format!("{kind} | {} | ", self.name);
         let numbers = |group: &str| group.split_whitespace().map(|number| number.parse().unwrap()).collect();
-        let lines = include_str!("../../../tests/fixtures/distributions.txt").lines();
+        let lines = self.fixture.lines();
         let rows: Vec<_> =
             lines.filter_map(|line| Some(line.strip_prefix(&prefix)?.split('|').map(numbers).collect())).collect();
         assert!(!rows.is_empty(), "the fixture has no `{prefix}`");

@@ -12,18 +12,18 @@ use crate::lang::Real;
 const LARGE: f64 = 1e4;
 
 /// `usual` where `size` is modest, and `stable` elsewhere. The choice folds away when `size` is data.
-pub(super) fn unless_large(size: Real, usual: Real, stable: Real) -> Real {
+pub(crate) fn unless_large(size: Real, usual: Real, stable: Real) -> Real {
     size.lt(LARGE).select(usual, stable)
 }
 
 /// P(k; k), for large k. The next term of Stirling's series is below 3·10⁻¹⁵.
-pub(super) fn poisson_peak(k: Real) -> Real {
+pub(crate) fn poisson_peak(k: Real) -> Real {
     -0.5 * (k.ln() + TAU.ln()) - (1.0 / 12.0) / k
 }
 
 /// P(k; `mean`) + `offset`, of which `usual` is the usual formula. Far from the peak that is accurate, because the
 /// result is then at least k/60.
-pub(super) fn poisson_term(k: Real, mean: Real, offset: Real, usual: Real) -> Real {
+pub(crate) fn poisson_term(k: Real, mean: Real, offset: Real, usual: Real) -> Real {
     // With v = (k − m)/(k + m), ln(k/m) is 2·atanh v, so the deviance is (k − m)·v + 2k·(v³/3 + v⁵/5 + …).
     let excess = k - mean;
     let v = (0.5 * excess) / (0.5 * k + 0.5 * mean);
@@ -34,13 +34,13 @@ pub(super) fn poisson_term(k: Real, mean: Real, offset: Real, usual: Real) -> Re
 }
 
 /// The log density of Gamma(`shape`, `rate`) at `x`, which is P(shape; rate·x) + ln(shape/x).
-pub(super) fn gamma_term(shape: Real, rate: Real, x: Real, ln_x: Real) -> Real {
+pub(crate) fn gamma_term(shape: Real, rate: Real, x: Real, ln_x: Real) -> Real {
     let usual = ((shape - 1.0).weigh(ln_x) - rate * x) + (shape * rate.ln() - shape.ln_gamma());
     poisson_term(shape, rate * x, shape.ln() - ln_x, usual)
 }
 
 /// The log density of Gamma(`total`, `total`) at 1, for a large total. A Dirichlet vector is independent
 /// Gamma(aᵢ, total) variates given that they sum to 1, so its log density is theirs less this.
-pub(super) fn gamma_peak(total: Real) -> Real {
+pub(crate) fn gamma_peak(total: Real) -> Real {
     poisson_peak(total) + total.ln()
 }

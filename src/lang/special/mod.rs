@@ -1,0 +1,3 @@
+//! Special functions, written in the traced language.
+
+pub(crate) mod saddle_point;
