@@ -10,6 +10,7 @@ use std::fmt;
 use std::ops::Range;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::ir::unravel;
 
 /// How many known addresses an error lists.
 const MAX_LISTED: usize = 12;
@@ -116,20 +117,9 @@ pub(crate) fn check_name(name: &str) -> Result<()> {
     Err(Error::new(ErrorKind::Address, format!("{name:?} cannot name a site: {why}")))
 }
 
-/// The indices of the element at a row-major offset.
-pub(crate) fn element_indices(shape: &[usize], flat: usize) -> Vec<usize> {
-    let mut indices = vec![0; shape.len()];
-    let mut rest = flat;
-    for (index, &length) in indices.iter_mut().zip(shape).rev() {
-        *index = rest % length;
-        rest /= length;
-    }
-    indices
-}
-
 /// The address of the element at a row-major offset: `"y[2]"`, `"m[1,2]"`, or the bare path for a scalar.
 pub(crate) fn element_name(path: &str, shape: &[usize], flat: usize) -> String {
-    Address { path: path.to_owned(), indices: element_indices(shape, flat) }.to_string()
+    Address { path: path.to_owned(), indices: unravel(flat, shape) }.to_string()
 }
 
 /// The error for a path that is none of the known ones.

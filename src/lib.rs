@@ -39,7 +39,7 @@ pub use generative::{CompiledModel, Particles, SavedTrace, Trace};
 pub use genjit_macros::{generative, r#gen, traced, Traced};
 pub use infer::{Hmc, Infer, LogDensity, Metric, Nuts, Sampler};
 pub use lang::{unroll, Bool, Int, IntoShape, Real, Traced};
-pub use model::{AddressGraph, ChoiceValue, Choices, Model, Selection, SiteInfo, SiteKind};
+pub use model::{density, AddressGraph, ChoiceValue, Choices, Model, Selection, SiteInfo, SiteKind};
 pub use posterior::{Fit, Row, Summary, Undefined};
 pub use {ndarray, rand};
 
@@ -79,6 +79,14 @@ struct ModelsManual;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/programmable-inference.md")]
 struct ProgrammableInferenceManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/particles.md")]
+struct ParticlesManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/densities.md")]
+struct DensitiesManual;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/distributions.md")]

@@ -113,7 +113,10 @@ fn wrap_in_model(function: &mut ItemFn) {
     let body = quote_spanned!(function.block.brace_token.span.join()=> { #(#bindings)* #(#statements)* });
     let output_or_unit = if let ReturnType::Default = output { quote!(-> ()) } else { quote!(#output) };
     let (closure, text) = (generated!(name.span() => move || #output_or_unit #body), name.unraw().to_string());
-    function.block.stmts = vec![statement(quote_spanned!(name.span()=> ::genjit::__private::model(#text, #closure)))];
+    // Only here is it known whether the result is `Traced`.
+    let run = quote!(|__body| ::genjit::__private::Probe::of_result(__body).runner().run(__body));
+    let model = quote_spanned!(name.span()=> ::genjit::__private::model(#text, #closure, #run));
+    function.block.stmts = vec![statement(model)];
     // This `impl` is of the macro's edition, so it captures every lifetime of the signature.
     function.sig.output = parse_quote!(-> ::genjit::Model<impl ::core::ops::Fn() #output>);
 }

@@ -54,16 +54,15 @@ impl CompiledModel {
             .map(Cow::Owned)
     }
 
-    /// A trace from its named arrays. The return value may be missing or unwanted.
-    pub(super) fn adopt(&self, model: &str, mut named: Vec<(String, Tensor)>) -> Result<Trace> {
+    /// A trace from its named arrays. The return value may be missing, and is then computed.
+    pub(super) fn adopt(&self, model: &str, named: Vec<(String, Tensor)>) -> Result<Trace> {
         let (layout, program) = (&self.layout, &self.layout.program);
         if model != program.function.name {
             let message = format!("the trace is from another model: `{model}`, not `{}`", program.function.name);
             return Err(Error::new(ErrorKind::Data, message));
         }
         let mut wanted = &layout.arrays[..];
-        if program.function.body.results.is_empty() || !named.iter().any(|(name, _)| name.starts_with(RETURNED)) {
-            named.retain(|(name, _)| !name.starts_with(RETURNED));
+        if !named.iter().any(|(name, _)| name.starts_with(RETURNED)) {
             wanted = &wanted[..wanted.len() - program.function.body.results.len()];
         }
         for k in 0..named.len().max(wanted.len()) {

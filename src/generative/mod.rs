@@ -19,10 +19,9 @@ use rand::Rng;
 
 use crate::backend::Compiled;
 use crate::ir::Tensor;
-use crate::lang::nodes_of;
 use crate::model::{Constraints, Kind, Program};
 use crate::optimize::optimize;
-use crate::{AddressGraph, Choices, Model, Result, Traced};
+use crate::{AddressGraph, Choices, Model, Result};
 pub use importance::Particles;
 use layout::Layout;
 use method::Method;
@@ -37,19 +36,7 @@ impl<F: Fn() -> R, R> Model<F> {
     ///
     /// If an address is used twice, shapes do not fit, or the data holds a NaN.
     pub fn compile(&self) -> Result<CompiledModel> {
-        Program::of(self).map(CompiledModel::new)
-    }
-
-    /// As [`compile`](Self::compile), with traces that also hold the model's [`return_value`](Trace::return_value).
-    ///
-    /// # Errors
-    ///
-    /// As for [`compile`](Self::compile).
-    pub fn compile_with_return(&self) -> Result<CompiledModel>
-    where
-        R: Traced,
-    {
-        Program::returning(self, |value| nodes_of(value)).map(CompiledModel::new)
+        Program::returning(self).map(CompiledModel::new)
     }
 }
 

@@ -75,10 +75,10 @@ impl Trace {
     ///
     /// # Errors
     ///
-    /// If the model returns no array, or was not compiled by [`compile_with_return`](crate::Model::compile_with_return).
+    /// If the model returns no array, as when its result is not [`Traced`](crate::Traced).
     pub fn return_value(&self) -> Result<Vec<ArrayD<f64>>> {
         if self.returned().is_empty() {
-            let message = "this trace holds no return value; if the model has one, use `compile_with_return`";
+            let message = "this model returns no `Real`, `Int` or `Bool`, nor a `Traced` value that holds one";
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
         Ok(self.returned().iter().map(|array| shaped(array.shape(), array.elements().map(Scalar::to_f64))).collect())

@@ -45,13 +45,19 @@ pub trait Traced: Sized {
 /// A visit to the arrays of a value, which notes them and may put others in their place.
 #[derive(Default)]
 pub struct Leaves {
-    pub(super) nodes: Vec<Node>,
+    pub(crate) nodes: Vec<Node>,
     /// The length of each `Vec` on the way.
-    pub(super) lengths: Vec<usize>,
+    pub(crate) lengths: Vec<usize>,
     replacements: std::vec::IntoIter<Node>,
 }
 
 impl Leaves {
+    pub(crate) fn of(value: &impl Traced) -> Leaves {
+        let mut leaves = Leaves::default();
+        value.map_leaves(&mut leaves);
+        leaves
+    }
+
     /// Arrays beyond the replacements stay as they are.
     pub(super) fn replacing(replacements: Vec<Node>) -> Leaves {
         Leaves { replacements: replacements.into_iter(), ..Leaves::default() }
@@ -65,9 +71,7 @@ impl Leaves {
 
 /// The arrays of `value`, in order.
 pub(crate) fn nodes_of(value: &impl Traced) -> Vec<Node> {
-    let mut leaves = Leaves::default();
-    value.map_leaves(&mut leaves);
-    leaves.nodes
+    Leaves::of(value).nodes
 }
 
 /// A value with the structure of `value` and the arrays `nodes`: the inverse of [`nodes_of`].

@@ -50,9 +50,7 @@ impl Choices {
     /// Adds a value for a site, such as `"prior/mu"`, or for an element or a row of one, such as `"y[3]"`.
     #[must_use]
     pub fn with(mut self, address: impl AsRef<str>, value: impl ChoiceValue) -> Choices {
-        let mut elements = Elements { ty: Type::scalar(Dtype::F64), words: vec![], fault: None };
-        value.append_to(&mut elements, 0);
-        self.entries.push(Entry { address: address.as_ref().to_owned(), values: elements.finish(), given: None });
+        self.entries.push(Entry { address: address.as_ref().to_owned(), values: array_of(&value), given: None });
         self
     }
 
@@ -122,6 +120,13 @@ impl<T: Append + ?Sized> ChoiceValue for T {}
 pub trait Append {
     /// Appends the elements of a value whose first axis is `axis` of the whole.
     fn append_to(&self, elements: &mut Elements, axis: usize);
+}
+
+/// The array, or why the value is none.
+pub(crate) fn array_of(value: &impl ChoiceValue) -> Result<Tensor, &'static str> {
+    let mut elements = Elements { ty: Type::scalar(Dtype::F64), words: vec![], fault: None };
+    value.append_to(&mut elements, 0);
+    elements.finish()
 }
 
 /// An array that is being filled in row-major order.

@@ -143,7 +143,7 @@ fn place<'e>(site: &Site, address: &Address, entry: &'e Entry) -> Result<(Range<
 }
 
 /// Whether a site of this type can hold the value exactly.
-fn fits(value: Scalar, dtype: Dtype) -> bool {
+pub(crate) fn fits(value: Scalar, dtype: Dtype) -> bool {
     let number = value.to_f64();
     match dtype {
         Dtype::F64 => !number.is_nan(),

@@ -20,7 +20,7 @@ macro_rules! sample {
     };
 }
 
-/// Keeps a derived quantity with the draws, and gives it back.
+/// Keeps a derived quantity with the draws, and gives it back. A host number becomes traced.
 ///
 /// ```
 /// use genjit::prelude::*;
@@ -34,7 +34,9 @@ macro_rules! sample {
 #[macro_export]
 macro_rules! record {
     ($name:expr, $value:expr $(,)?) => {
-        $crate::__private::Named::new(&$name).record($value)
+        $crate::__private::Named::new(&$name).record(match $value {
+            value => $crate::__private::Probe::of(&value).promoter().promote(value),
+        })
     };
 }
 

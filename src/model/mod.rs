@@ -8,6 +8,7 @@ mod choices;
 mod conditioned;
 mod constraints;
 mod coordinates;
+mod density;
 mod flow;
 mod graph;
 mod inspect;
@@ -25,19 +26,22 @@ mod visit;
 
 use std::fmt;
 
+pub(crate) use choices::array_of;
 pub use choices::{ChoiceValue, Choices};
-pub(crate) use constraints::Constraints;
+pub(crate) use constraints::{fits, Constraints};
+pub use density::density;
 pub(crate) use graph::{Site, SiteId, Statement};
 pub use inspect::{AddressGraph, SiteInfo, SiteKind};
 pub(crate) use lowering::{lower, Checked, Operation, Slot, State, Treatment};
 pub(crate) use program::{Dependence, Program};
 pub use selection::Selection;
+pub(crate) use statement::{argument, Kind, Part};
 pub use statement::{untraced, Named};
-pub(crate) use statement::{Kind, Part};
 pub(crate) use target::Target;
 pub(crate) use visit::Visit;
 
-use crate::ir::Location;
+use crate::ir::{trace, Location};
+use crate::lang::hooks::Leaves;
 
 /// A `#[gen]` function applied to its arguments. Its body does not run until the model is compiled, given to `infer!`,
 /// or sampled by another model.
@@ -47,12 +51,22 @@ pub struct Model<F> {
     name: &'static str,
     location: Location,
     body: F,
+    /// Calls the body, and gives the arrays of its result if that is `Traced`.
+    run: fn(&F) -> Leaves,
 }
 
 /// What a `#[gen]` function returns.
 #[track_caller]
-pub fn model<F: Fn() -> R, R>(name: &'static str, body: F) -> Model<F> {
-    Model { name, location: std::panic::Location::caller(), body }
+pub fn model<F: Fn() -> R, R>(name: &'static str, body: F, run: fn(&F) -> Leaves) -> Model<F> {
+    Model { name, location: std::panic::Location::caller(), body, run }
+}
+
+impl<F: Fn() -> R, R> Model<F> {
+    /// Traces the body as part of the model that is being traced, under no address of its own.
+    pub(crate) fn call(&self) -> R {
+        trace::locate(self.location);
+        (self.body)()
+    }
 }
 
 impl<F> fmt::Debug for Model<F> {

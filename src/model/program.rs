@@ -7,9 +7,9 @@ use rustc_hash::FxHashMap;
 use super::blame::{self, Blame};
 use super::flow::{Flow, Marks};
 use super::graph::{Graph, Site, SiteId, Statement};
-use super::statement::{trace_model, Kind, Part};
+use super::statement::{trace_model, Kind, Part, ARGUMENT};
 use super::Model;
-use crate::ir::{Check, Function, Node, Shared};
+use crate::ir::{Check, Function, Location, Node, Shared};
 use crate::{address, Error, ErrorKind, Result};
 
 pub(crate) struct Program {
@@ -23,13 +23,21 @@ pub(crate) struct Program {
 pub(crate) type Dependence = Marks<SiteId>;
 
 impl Program {
+    /// A program whose function returns nothing.
     pub(crate) fn of<F: Fn() -> R, R>(model: &Model<F>) -> Result<Program> {
-        Program::returning(model, |_| vec![])
+        Program::tracing(model.name, model.location, &|| {
+            model.call();
+            vec![]
+        })
     }
 
-    /// A program whose function returns the arrays that `arrays` finds in the model's result.
-    pub(crate) fn returning<F: Fn() -> R, R>(model: &Model<F>, arrays: fn(&R) -> Vec<Node>) -> Result<Program> {
-        let (function, declarations) = trace_model(model, arrays)?;
+    /// A program whose function returns the arrays of the model's result.
+    pub(crate) fn returning<F>(model: &Model<F>) -> Result<Program> {
+        Program::tracing(model.name, model.location, &|| (model.run)(&model.body).nodes)
+    }
+
+    pub(crate) fn tracing(name: &str, location: Location, body: &dyn Fn() -> Vec<Node>) -> Result<Program> {
+        let (function, declarations) = trace_model(name, location, body)?;
         let graph = Graph::of(&function, &declarations)?;
         let flow = Flow::of(&function, &graph);
         let blames = blame::assign(&function, &graph, &flow)?;
@@ -42,8 +50,9 @@ impl Program {
 
     /// The site that a user names, which must be of one of these kinds.
     pub(crate) fn lookup(&self, path: &str, kinds: &'static [Kind]) -> Result<SiteId> {
-        let known = self.sites(kinds).map(|(_, site)| site.path.as_str());
-        let Some(id) = self.graph.find(path) else { return Err(address::unknown(path, known)) };
+        let known = self.sites(kinds).map(|(_, site)| site.path.as_str()).filter(|path| !path.starts_with(ARGUMENT));
+        let found = self.graph.find(path).filter(|_| !path.starts_with(ARGUMENT));
+        let Some(id) = found else { return Err(address::unknown(path, known)) };
         let (site, prefix) = (&self.graph.sites[id], format!("{path}/"));
         if kinds.contains(&site.kind) {
             return Ok(id);

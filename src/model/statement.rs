@@ -106,17 +106,16 @@ thread_local! {
     static RECORDER: RefCell<Recorder> = RefCell::default();
 }
 
-/// Runs the model's body, and gives its function with the side table of its effects. The function returns the arrays
-/// that `arrays` finds in the model's result.
-pub(super) fn trace_model<F: Fn() -> R, R>(
-    model: &Model<F>,
-    arrays: fn(&R) -> Vec<Node>,
+/// Runs a model's body, and gives its function with the side table of its effects.
+pub(super) fn trace_model(
+    name: &str,
+    location: Location,
+    body: &dyn Fn() -> Vec<Node>,
 ) -> Result<(Function, Vec<Declaration>)> {
     let outer = RECORDER.replace(Recorder { outer_frames: frames::current().len(), ..Recorder::default() });
-    let function = trace::function(model.name, &[], Options { limited: true, ..Options::default() }, |_| {
-        trace::locate(model.location);
-        catch_unwind(AssertUnwindSafe(|| arrays(&(model.body)())))
-            .unwrap_or_else(|payload| vec![trace::fail(panicked(&*payload))])
+    let function = trace::function(name, &[], Options { limited: true, ..Options::default() }, |_| {
+        trace::locate(location);
+        catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|payload| vec![trace::fail(panicked(&*payload))])
     });
     let declarations = RECORDER.replace(outer).declarations;
     Ok((function?, declarations))
@@ -182,6 +181,25 @@ pub fn untraced<F: Fn() -> R, R>(model: Model<F>) -> R {
     value
 }
 
+/// Begins the address of an [`argument`]. No name holds a `.`, so no site of a user's has such an address.
+pub(super) const ARGUMENT: &str = "argument.";
+
+/// The `k`th array that a model is given anew in each run. It is a random choice of density 1 that every operation must
+/// fix, so what depends on it is treated as varying from run to run. Users cannot name it.
+pub(crate) fn argument(k: usize, ty: &Type) -> Node {
+    let named = Named { path: format!("{ARGUMENT}{k}"), location: trace::location(), failed_before: trace::failed() };
+    let value = std::slice::from_ref(ty);
+    let regions = Part::ALL.map(|part| match part {
+        Part::Support => checks(value, |_| {}),
+        Part::Density => trace::region(value, None, |_| vec![Node::zeros(&Type::new(Dtype::F64, &ty.shape))]),
+        Part::Draw => checks(&[Type::scalar(Dtype::I64), Type::scalar(Dtype::I64)], |_| {}),
+        Part::Parameters | Part::Constrain | Part::Unconstrain => Region::default(),
+    });
+    let (name, support) = ("an argument".to_owned(), "any value".to_owned());
+    let distribution = Distribution { name, support, event_rank: 0, free_shape: None };
+    named.emit(Kind::Choice, ty.clone(), Some(distribution), None, regions.into())
+}
+
 /// A statement whose name is known. An error that ends the trace while it lives, as its arguments are evaluated, gets
 /// its address.
 pub struct Named {
@@ -197,7 +215,7 @@ impl Named {
         Named::at(name.as_ref(), std::panic::Location::caller())
     }
 
-    fn at(name: &str, location: Location) -> Named {
+    pub(super) fn at(name: &str, location: Location) -> Named {
         trace::locate(location);
         if let Err(error) = address::check_name(name) {
             trace::fail(error);

@@ -62,6 +62,10 @@ impl Target {
         })
     }
 
+    pub(crate) fn program(&self) -> &Program {
+        &self.conditioned.program
+    }
+
     /// Why the density is not finite here: the first check that fails, or the first term that is not finite.
     pub(crate) fn explain(&self, position: &[f64]) -> Option<Error> {
         match self.strict.get_or_init(|| self.conditioned.log_density(true)) {

@@ -7,7 +7,7 @@ use std::fmt::{self, Write as _};
 use std::io::{self, BufWriter, Write};
 
 use super::{Chain, Engine, Fit, Form, STATISTICS};
-use crate::address::element_indices;
+use crate::ir::unravel;
 
 /// How every file that genjit writes begins, whatever the version that follows.
 pub(super) const SIGNATURE: &str = "# genjit_csv_format = ";
@@ -54,7 +54,7 @@ fn columns(fit: &Fit) -> (Vec<String>, Vec<usize>) {
         for position in 0..variable.size() {
             let mut name = as_text(&variable.address);
             let mut flat = 0;
-            for (index, length) in element_indices(&reversed, position).into_iter().rev().zip(&variable.shape) {
+            for (index, length) in unravel(position, &reversed).into_iter().rev().zip(&variable.shape) {
                 name += &format!(".{}", index + 1);
                 flat = flat * length + index;
             }

@@ -25,6 +25,12 @@ fn regression(x: &[f64]) {
     sample!("y", Normal::new(slope * x, 1.0));
 }
 
+#[gen]
+fn labelled() -> (&'static str, Real) {
+    record!("count", "four".len());
+    ("label", sample!("x", Normal::new(record!("half", 0.5), 1.0)))
+}
+
 fn json(trace: &Trace) -> String {
     serde_json::to_string(trace).unwrap()
 }
@@ -34,20 +40,22 @@ fn the_first_format_still_loads_bit_for_bit() {
     let trace = archived(2.0).compile().unwrap().load(FIXTURE).unwrap();
     let odd: Vec<u64> = trace.get("odd").unwrap().iter().map(|x| x.to_bits()).collect();
     assert_eq!(odd, [f64::INFINITY, f64::NEG_INFINITY, f64::NAN, -0.0].map(f64::to_bits));
-    assert_eq!(json(&trace), std::fs::read_to_string(FIXTURE).unwrap().trim_end());
+    // The file has no return value, whose arrays come last.
+    let fixture = std::fs::read_to_string(FIXTURE).unwrap();
+    assert!(json(&trace).starts_with(fixture.split_once(r#"],"checksum""#).unwrap().0));
 }
 
 #[test]
 fn a_trace_prints_and_gives_its_return_value() {
-    let model = archived(2.0).compile_with_return().unwrap();
+    let model = archived(2.0).compile().unwrap();
     let trace = model.load(FIXTURE).unwrap();
     let lines = ["archived, score -2.5", "x = 0.5", "b = false", "k = 3", "odd := [inf, -inf, NaN, -0.0]"];
     assert_eq!(format!("{trace:.1}"), lines.join("\n  ") + "\n  returns 1.0\n  returns 3");
     let (moved, ..) = model.update(&trace, &choices! { "x": 4.0 }, &mut rng()).unwrap();
     assert_eq!(moved.return_value().unwrap().iter().map(|array| array.sum()).collect::<Vec<_>>(), [8.0, 3.0]);
-    let plain = archived(2.0).compile().unwrap();
-    let (trace, _) = plain.regenerate(&moved, &select![], &mut rng()).unwrap();
-    assert!(trace.return_value().unwrap_err().to_string().contains("compile_with_return"));
+    let on_host = labelled().compile().unwrap().simulate(&mut rng()).unwrap();
+    assert!(on_host.return_value().unwrap_err().to_string().contains("returns no `Real`"));
+    assert_eq!((on_host.scalar("half").unwrap(), on_host.scalar("count").unwrap()), (0.5, 4.0));
 
     let long = regression(&[1.0; 5000]).compile().unwrap().simulate(&mut rng()).unwrap();
     assert!(long.to_string().len() < 1000 && long.to_string().contains("..."));
@@ -55,7 +63,7 @@ fn a_trace_prints_and_gives_its_return_value() {
 
 #[test]
 fn a_saved_trace_moves_as_the_original_does() {
-    let (folder, compile) = (tempfile::tempdir().unwrap(), || archived(2.0).compile_with_return().unwrap());
+    let (folder, compile) = (tempfile::tempdir().unwrap(), || archived(2.0).compile().unwrap());
     let (path, model, other) = (folder.path().join("trace.json"), compile(), compile());
     for trace in model.simulate_many(12, &mut rng()).unwrap() {
         trace.save(&path).unwrap();

@@ -11,9 +11,9 @@ use crate::ir::Compare;
 use crate::lang::index::Indices;
 use crate::lang::logic::compare;
 use crate::lang::operand::{lift, Data, Operand};
-use crate::lang::traced::tuples;
+use crate::lang::traced::{tuples, Leaves};
 use crate::lang::values::{Kind, Leaf};
-use crate::lang::{at_caller, Bool, Int, Real};
+use crate::lang::{at_caller, Bool, Int, Real, Traced};
 
 pub struct Probe<T: ?Sized>(Second<T>);
 pub struct Second<T: ?Sized>(PhantomData<T>);
@@ -21,6 +21,12 @@ pub struct Last;
 
 impl<T: ?Sized> Probe<T> {
     pub fn of(_: &T) -> Probe<T> {
+        Probe(Second(PhantomData))
+    }
+}
+
+impl<T> Probe<T> {
+    pub fn of_result(_: &impl Fn() -> T) -> Probe<T> {
         Probe(Second(PhantomData))
     }
 }
@@ -86,7 +92,17 @@ impl<T: Clone> Probe<T> {
     }
 }
 
+impl<T: Traced> Probe<T> {
+    pub fn runner(&self) -> OnTrace {
+        OnTrace
+    }
+}
+
 impl Last {
+    pub fn runner(&self) -> OnHost {
+        OnHost
+    }
+
     pub fn side(&self) -> OnHost {
         OnHost
     }
@@ -166,6 +182,12 @@ pub struct OnTrace;
 pub struct Casting(Leaf);
 
 impl OnHost {
+    /// Runs a model whose result holds no arrays.
+    pub fn run<T>(self, body: &impl Fn() -> T) -> Leaves {
+        body();
+        Leaves::default()
+    }
+
     pub fn or<Side>(self, other: Side) -> Side {
         other
     }
@@ -196,6 +218,11 @@ impl OnHost {
 }
 
 impl OnTrace {
+    /// Runs a model, and gives the arrays of its result.
+    pub fn run<T: Traced>(self, body: &impl Fn() -> T) -> Leaves {
+        Leaves::of(&body())
+    }
+
     pub fn or<Side>(self, _: Side) -> OnTrace {
         self
     }
