@@ -35,7 +35,7 @@ mod optimize;
 mod posterior;
 
 pub use error::{Error, ErrorKind, Result};
-pub use generative::{CompiledModel, Particles, SavedTrace, Trace};
+pub use generative::{CompiledModel, ParticleFilter, ParticleFilterBuilder, Particles, SavedTrace, StepInput, Trace};
 pub use genjit_macros::{generative, r#gen, traced, Traced};
 pub use infer::{Hmc, Infer, LogDensity, Metric, Nuts, Sampler};
 pub use lang::{unroll, Bool, Int, IntoShape, Real, Traced};
@@ -51,7 +51,8 @@ pub mod prelude {
         Uniform,
     };
     pub use crate::{
-        choices, factor, record, sample, select, untraced, Choices, CompiledModel, Model, Selection, Trace,
+        choices, factor, record, sample, select, untraced, Choices, CompiledModel, Model, ParticleFilter, Selection,
+        Trace,
     };
     pub use crate::{generative, r#gen, traced, unroll, Bool, Int, Real, Traced};
     pub use crate::{infer, Fit, Hmc, Infer, LogDensity, Metric, Nuts};

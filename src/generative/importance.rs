@@ -4,6 +4,7 @@ use std::fmt;
 
 use rand::Rng;
 
+use super::weights::Weights;
 use super::{CompiledModel, Trace};
 use crate::{Choices, Error, ErrorKind, Result};
 
@@ -11,7 +12,7 @@ use crate::{Choices, Error, ErrorKind, Result};
 #[derive(Clone)]
 pub struct Particles {
     traces: Vec<Trace>,
-    weights: Vec<f64>,
+    weights: Weights,
     log_marginal_likelihood: f64,
 }
 
@@ -27,28 +28,13 @@ impl CompiledModel {
         if count == 0 {
             return Err(Error::new(ErrorKind::Setting, "importance sampling needs at least 1 particle, not 0"));
         }
-        Particles::new(self.generate_many(choices, count, rng)?)
+        let (traces, log_weights) = self.generate_many(choices, count, rng)?.into_iter().unzip();
+        let (weights, log_marginal_likelihood) = Weights::new(log_weights)?;
+        Ok(Particles { traces, weights, log_marginal_likelihood })
     }
 }
 
 impl Particles {
-    fn new(weighted: Vec<(Trace, f64)>) -> Result<Particles> {
-        let (traces, log_weights): (Vec<Trace>, Vec<f64>) = weighted.into_iter().unzip();
-        if let Some(bad) = log_weights.iter().find(|&&weight| weight.is_nan() || weight == f64::INFINITY) {
-            let message = format!("a particle has log weight {bad}, so the weights cannot be normalised");
-            return Err(Error::new(ErrorKind::Data, message));
-        }
-        let largest = log_weights.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-        if largest == f64::NEG_INFINITY {
-            let message = format!("the given choices are impossible in all {} particles", traces.len());
-            return Err(Error::new(ErrorKind::Start, message));
-        }
-        let mut weights: Vec<f64> = log_weights.iter().map(|weight| (weight - largest).exp()).collect();
-        let total: f64 = weights.iter().sum();
-        weights.iter_mut().for_each(|weight| *weight /= total);
-        Ok(Particles { log_marginal_likelihood: largest + (total / traces.len() as f64).ln(), traces, weights })
-    }
-
     /// The traces. Without their [`weights`](Self::weights) they follow the prior.
     pub fn traces(&self) -> &[Trace] {
         &self.traces
@@ -56,7 +42,7 @@ impl Particles {
 
     /// A weight for each trace. They sum to 1.
     pub fn weights(&self) -> &[f64] {
-        &self.weights
+        self.weights.normalised()
     }
 
     /// The logarithm of the mean weight before normalising, which is an unbiased estimate of the density of the given
@@ -67,7 +53,7 @@ impl Particles {
 
     /// The effective number of particles, 1 / Σ w². Where it is small, no estimate can be trusted.
     pub fn effective_size(&self) -> f64 {
-        self.weights.iter().map(|weight| weight * weight).sum::<f64>().recip()
+        self.weights.effective_size()
     }
 
     /// The posterior mean of the number at an address.
@@ -76,8 +62,7 @@ impl Particles {
     ///
     /// If [`Trace::scalar`] fails for a trace whose weight is not zero.
     pub fn mean(&self, address: &str) -> Result<f64> {
-        let possible = self.traces.iter().zip(&self.weights).filter(|(_, &weight)| weight > 0.0);
-        possible.map(|(trace, weight)| Ok(weight * trace.scalar(address)?)).sum()
+        self.weights.mean(|particle| self.traces[particle].scalar(address))
     }
 }
 

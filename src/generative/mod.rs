@@ -2,6 +2,7 @@
 
 mod adopt;
 mod batch;
+mod filter;
 mod importance;
 pub(crate) mod layout;
 pub(crate) mod method;
@@ -11,6 +12,7 @@ mod saved;
 #[cfg(test)]
 mod tests;
 mod trace;
+mod weights;
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -22,6 +24,7 @@ use crate::ir::Tensor;
 use crate::model::{Constraints, Kind, Program};
 use crate::optimize::optimize;
 use crate::{AddressGraph, Choices, Model, Result};
+pub use filter::{ParticleFilter, ParticleFilterBuilder, StepInput};
 pub use importance::Particles;
 use layout::Layout;
 use method::Method;

@@ -13,7 +13,7 @@ use crate::model::{Kind, Site, SiteId, Slot};
 use crate::{Choices, Error, ErrorKind, Result};
 
 /// The kinds of site whose values a trace holds.
-const STORED: &[Kind] = &[Kind::Choice, Kind::Record];
+pub(super) const STORED: &[Kind] = &[Kind::Choice, Kind::Record];
 
 /// The random choices and the records of one run of a model, with their log density.
 ///
@@ -113,7 +113,7 @@ impl Trace {
     }
 }
 
-fn shaped<T>(shape: &[usize], elements: impl Iterator<Item = T>) -> ArrayD<T> {
+pub(super) fn shaped<T>(shape: &[usize], elements: impl Iterator<Item = T>) -> ArrayD<T> {
     ArrayD::from_shape_vec(shape, elements.collect()).expect("the elements fill their shape")
 }
 
