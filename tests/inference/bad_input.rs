@@ -232,5 +232,5 @@ fn with_no_free_parameter_there_is_nothing_to_sample() {
 #[test]
 fn a_position_of_the_wrong_length() {
     let error = inner().log_density(&choices! {}).unwrap().evaluate(&[0.0; 2], &mut [0.0]).unwrap_err();
-    assert_error(error, ErrorKind::Shape, None, ".evaluate(", &["[2, 1]", "dimension is 1"]);
+    assert_error(error, ErrorKind::Shape, None, ".evaluate(", &["position has length 2", "dimension is 1"]);
 }
