@@ -214,12 +214,41 @@ def error_function() -> list[str]:
     ]
 
 
+def circular() -> list[str]:
+    reach = mp.mpf("0.7854") ** 2
+    parts: list[Real] = []
+    for bits in (33, 33, 33, 53):
+        rest = mp.pi / 2 - mp.fsum(parts)
+        with mp.workprec(bits):
+            parts.append(+rest)
+
+    def odd(f: Function) -> Function:
+        return lambda z: (f(mp.sqrt(z)) / mp.sqrt(z) - 1) / z
+
+    return [
+        array("HALF_PI_PARTS", "π/2 in four parts; the first three times an integer below 2²⁰ are exact.", parts),
+        split("QUARTER_PI", "π/4 in two parts.", mp.pi / 4),
+        polynomial("SIN", "sin r = r + r³·P(r²) for |r| ≤ π/4.", odd(mp.sin), lambda z: z, (0, reach), 6),
+        polynomial(
+            "COS",
+            "cos r = 1 + r²·P(r²) for |r| ≤ π/4.",
+            lambda z: (mp.cos(mp.sqrt(z)) - 1) / z,
+            lambda z: z / mp.cos(mp.sqrt(z)),
+            (0, reach),
+            7,
+        ),
+        polynomial(
+            "ATAN", "atan t = t + t³·P(t²) for |t| ≤ √2 − 1.", odd(mp.atan), lambda z: z, (0, mp.mpf("0.1716")), 11
+        ),
+    ]
+
+
 def main() -> None:
     header = (
         "//! Written by `fit_coefficients.py`. Coefficients are listed from the constant term up. Each error is relative to the\n"
         "//! function's value, before the coefficients are rounded.\n"
     )
-    items = [header, *exponentials(), *logarithms(), *gammas(), *error_function()]
+    items = [header, *exponentials(), *logarithms(), *gammas(), *error_function(), *circular()]
     (Path(__file__).parent / "src" / "coefficients.rs").write_text("\n".join(items), encoding="utf-8")
 
 

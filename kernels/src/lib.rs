@@ -10,6 +10,7 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod circular;
 mod coefficients;
 mod elementwise;
 mod error_function;
@@ -83,6 +84,12 @@ impl Kernels {
         digamma => gamma::Digamma,
         /// 1 − erf x.
         erfc => error_function::Erfc,
+        /// sin x. Arguments beyond ±1.6·10⁶ go one by one to `libm`.
+        sin => circular::Sin,
+        /// cos x. Arguments beyond ±1.6·10⁶ go one by one to `libm`.
+        cos => circular::Cos,
+        /// atan x.
+        atan => circular::Atan,
     }
 
     /// The results of [`Self::softplus`] and [`Self::sigmoid`], bit for bit, from one exponential.

@@ -1,5 +1,7 @@
 //! The kernels of one argument against mpmath, `std` and `libm`.
 
+use std::f64::consts::{FRAC_PI_2, FRAC_PI_4, PI};
+
 use super::*;
 
 /// How far the scalar functions may themselves be from the rounded true value.
@@ -50,6 +52,18 @@ fn dense_sweeps_match_the_scalar_functions() {
     }
 }
 
+/// Beside a multiple of π/2 nearly all digits of the angle cancel.
+#[test]
+fn sine_and_cosine_keep_their_digits_at_their_zeros() {
+    let x: Vec<f64> = (0..1 << 20).step_by(7).map(|k| f64::from(k) * FRAC_PI_2).collect();
+    for f in UNARY.iter().filter(|f| ["sin", "cos"].contains(&f.name)) {
+        let expected: Vec<f64> = x.iter().copied().map(f.scalar).collect();
+        for kernels in every_path() {
+            assert_close(&format!("{} on {kernels:?}", f.name), &x, &f.apply(kernels, &x), &expected, f.ulps + 1);
+        }
+    }
+}
+
 /// `scalar::digamma` shares the kernel's formula, so here is another: 16 steps of ψ(x) = ψ(x + 1) − 1/x, then the
 /// asymptotic series. Its terms cancel, so it bounds the error only against their size.
 #[test]
@@ -75,7 +89,7 @@ fn digamma_matches_the_asymptotic_series() {
 fn limits_poles_and_zeros_are_exact() {
     const INF: f64 = f64::INFINITY;
     const NAN: f64 = f64::NAN;
-    let exact: [&[(f64, f64)]; 10] = [
+    let exact: [&[(f64, f64)]; 13] = [
         &[(0.0, 1.0), (-INF, 0.0), (-746.0, 0.0), (709.79, INF), (INF, INF)],
         &[(0.0, 0.0), (-0.0, -0.0), (5e-324, 5e-324), (-INF, -1.0), (709.79, INF), (INF, INF)],
         &[(1.0, 0.0), (0.0, -INF), (-0.0, -INF), (-5e-324, NAN), (-1.0, NAN), (-INF, NAN), (INF, INF)],
@@ -86,6 +100,9 @@ fn limits_poles_and_zeros_are_exact() {
         &[(1.0, 0.0), (2.0, 0.0), (0.0, INF), (-3.0, INF), (f64::MAX, INF), (-INF, INF), (INF, INF)],
         &[(0.0, -INF), (-0.0, INF), (5e-324, -INF), (-3.0, NAN), (-INF, NAN), (INF, INF)],
         &[(0.0, 1.0), (-0.0, 1.0), (-7.0, 2.0), (-INF, 2.0), (28.0, 0.0), (INF, 0.0)],
+        &[(0.0, 0.0), (-0.0, -0.0), (5e-324, 5e-324), (FRAC_PI_2, 1.0), (-INF, NAN), (INF, NAN)],
+        &[(0.0, 1.0), (-0.0, 1.0), (PI, -1.0), (-INF, NAN), (INF, NAN)],
+        &[(0.0, 0.0), (-0.0, -0.0), (5e-324, 5e-324), (1.0, FRAC_PI_4), (-INF, -FRAC_PI_2), (INF, FRAC_PI_2)],
     ];
     for (f, cases) in UNARY.iter().zip(exact) {
         let (x, expected): (Vec<f64>, Vec<f64>) = cases.iter().copied().chain([(NAN, NAN)]).unzip();

@@ -31,7 +31,7 @@ impl Unary {
     }
 }
 
-const UNARY: [Unary; 10] = [
+const UNARY: [Unary; 13] = [
     Unary { name: "exp", kernel: Kernels::exp, scalar: f64::exp, ulps: 1 },
     Unary { name: "exp_m1", kernel: Kernels::exp_m1, scalar: f64::exp_m1, ulps: 2 },
     Unary { name: "ln", kernel: Kernels::ln, scalar: f64::ln, ulps: 1 },
@@ -42,6 +42,9 @@ const UNARY: [Unary; 10] = [
     Unary { name: "ln_gamma", kernel: Kernels::ln_gamma, scalar: scalar::ln_gamma, ulps: 5 },
     Unary { name: "digamma", kernel: Kernels::digamma, scalar: scalar::digamma, ulps: 5 },
     Unary { name: "erfc", kernel: Kernels::erfc, scalar: scalar::erfc, ulps: 4 },
+    Unary { name: "sin", kernel: Kernels::sin, scalar: f64::sin, ulps: 2 },
+    Unary { name: "cos", kernel: Kernels::cos, scalar: f64::cos, ulps: 2 },
+    Unary { name: "atan", kernel: Kernels::atan, scalar: f64::atan, ulps: 2 },
 ];
 
 /// The steps from one float to the other. A wrong sign, even of zero, or a lone NaN or infinity is infinitely far.
