@@ -44,6 +44,8 @@ pub enum ErrorKind {
     Io,
     /// A checkpoint is missing, damaged, of another version or from another run, or is in the way of a new one.
     Checkpoint,
+    /// A [`CustomOp`](crate::CustomOp) gave an error or panicked.
+    Custom,
     /// A fault in genjit itself.
     Internal,
 }

@@ -38,7 +38,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use generative::{CompiledModel, ParticleFilter, ParticleFilterBuilder, Particles, SavedTrace, StepInput, Trace};
 pub use genjit_macros::{generative, r#gen, traced, Traced};
 pub use infer::{Hmc, Infer, LogDensity, Metric, Nuts, Sampler};
-pub use lang::{unroll, Bool, Int, IntoShape, Real, Traced};
+pub use lang::{unroll, Bool, CustomError, CustomOp, Int, IntoShape, Real, Traced};
 pub use model::{density, AddressGraph, ChoiceValue, Choices, Model, Selection, SiteInfo, SiteKind};
 pub use posterior::{Fit, Row, Summary, Undefined};
 pub use {ndarray, rand};

@@ -10,6 +10,7 @@ mod adjoint;
 mod primal;
 mod pullback;
 mod reverse;
+mod scatter;
 mod tape;
 mod triangular;
 

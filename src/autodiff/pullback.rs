@@ -4,8 +4,8 @@ use std::f64::consts::FRAC_2_SQRT_PI;
 
 use super::adjoint::Adjoint;
 use super::reverse::Reverse;
-use super::triangular;
-use crate::ir::{trace, Binary, Combine, Compare, Dtype, Inst, Node, Op, Type, Unary, Window};
+use super::{scatter, triangular};
+use crate::ir::{trace, Binary, Combine, Compare, Custom, Dtype, Inst, Node, Op, Type, Unary, Window};
 use crate::{Error, ErrorKind};
 
 impl Reverse<'_> {
@@ -38,6 +38,11 @@ impl Reverse<'_> {
             }
             Op::Slice(window) => return self.adjoints.add_to_slice(target, *window, dy.value()),
             Op::Gather => return self.adjoints.add_at(target, &args[1..], dy),
+            Op::Scatter(combine @ (Combine::Mul | Combine::Min | Combine::Max)) => {
+                let slope = scatter::slopes(*combine, &args, y)[k];
+                let dy = if k == 0 { dy } else { dy.map(|dy| dy.gather(&args[2..])) };
+                Some(if *combine == Combine::Mul { dy.times(slope) } else { dy.mask(|dy| slope.weigh(dy)) })
+            }
             Op::UpdateSlice(_, Combine::Add) | Op::Scatter(Combine::Add) if k == 0 => Some(dy),
             Op::UpdateSlice(window, _) if k == 1 => Some(dy.map(|dy| dy.slice(*window))),
             Op::UpdateSlice(window, _) => {
@@ -48,7 +53,7 @@ impl Reverse<'_> {
                 Some(only_where(last_writers(args[0], &args[2..]), true, dy.map(|dy| dy.gather(&args[2..]))))
             }
             Op::Scatter(_) => Some(dy.map(|dy| dy.gather(&args[2..]))),
-            Op::Concat { .. } => unreachable!("all parts are pulled back at once"),
+            Op::Concat { .. } | Op::Custom(_) => unreachable!("all parts are pulled back at once"),
             Op::Reduce(op, axes) => Some(reduction(*op, axes, args[0], y, dy)),
             Op::Dot => Some(product(k == 0, args[0], args[1], dy)),
             Op::Cholesky => Some(triangular::cholesky(y, dy)),
@@ -60,6 +65,7 @@ impl Reverse<'_> {
             | Op::Const(_)
             | Op::Data(_)
             | Op::Iota(_)
+            | Op::ArgSort
             | Op::Check(_) => None,
             Op::Loop { .. } | Op::If | Op::Call(_) | Op::Effect { .. } => {
                 unreachable!("`{}` has no simple rule", inst.op)
@@ -67,6 +73,17 @@ impl Reverse<'_> {
         };
         if let Some(term) = term {
             self.adjoints.add(target, term);
+        }
+    }
+
+    pub(super) fn pull_back_custom(&mut self, inst: &Inst, custom: &Custom, dy: Adjoint) {
+        let args: Vec<Node> = inst.args.iter().map(|&arg| self.primals.get(arg)).collect();
+        let wanted: Vec<bool> = inst.args.iter().map(|&arg| self.varies(arg)).collect();
+        let terms = custom.rules.pull_back(&args, self.primals.get(inst.results[0]), dy.value(), &wanted);
+        for (&arg, term) in inst.args.iter().zip(terms) {
+            if let Some(term) = term {
+                self.adjoints.add(arg, Adjoint::masked(term));
+            }
         }
     }
 
@@ -105,6 +122,9 @@ fn unary(op: Unary, x: Node, y: Node, dy: Adjoint) -> Option<Adjoint> {
         Unary::Softplus => dy.times(x.unary(Unary::Sigmoid)),
         Unary::LnGamma => dy.times(x.unary(Unary::Digamma)),
         Unary::Erfc => dy.times((-(x * x)).unary(Unary::Exp) * -FRAC_2_SQRT_PI),
+        Unary::Sin => dy.times(x.unary(Unary::Cos)),
+        Unary::Cos => dy.times(-1.0).times(x.unary(Unary::Sin)),
+        Unary::Atan => dy.times((x * x + 1.0).recip()),
         Unary::Digamma => {
             dy.map(|_| trace::fail(Error::new(ErrorKind::Unsupported, "digamma cannot be differentiated")))
         }

@@ -56,6 +56,7 @@ impl<'f> Reverse<'f> {
                 (Op::Loop { limit }, _) => self.reverse_loop(inst, *limit, &dys),
                 (Op::If, _) => self.reverse_branch(inst, &dys),
                 (Op::Concat { axis }, Some(dy)) => self.pull_back_concat(inst, *axis, dy),
+                (Op::Custom(custom), Some(dy)) => self.pull_back_custom(inst, custom, dy),
                 // The update of a scatter comes before its base, whose adjoint can then be updated in place.
                 (_, dy) => {
                     for k in (0..inst.args.len()).rev() {

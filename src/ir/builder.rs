@@ -108,7 +108,7 @@ impl Builder {
         self.require_in_scope(&inst.uses().collect::<Vec<_>>())?;
 
         let is_literal = matches!(inst.op, Op::Const(_) | Op::Data(_));
-        let movable = is_literal || (self.options.share_and_hoist && !has_effects);
+        let movable = is_literal || (self.options.share_and_hoist && !has_effects && !matches!(inst.op, Op::Custom(_)));
         let shareable = movable && inst.regions.is_empty() && !matches!(inst.op, Op::Call(_));
         let key = shareable.then(|| (inst.op.clone(), inst.args.clone()));
         if let Some(&value) = key.as_ref().and_then(|key| self.known.get(key)).filter(|&&value| self.in_scope(value)) {

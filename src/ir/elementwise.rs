@@ -27,6 +27,9 @@ pub(crate) enum Unary {
     LnGamma,
     Digamma,
     Erfc,
+    Sin,
+    Cos,
+    Atan,
 }
 
 impl Unary {
@@ -68,6 +71,9 @@ impl Unary {
             Unary::LnGamma => scalar::ln_gamma(x).into(),
             Unary::Digamma => scalar::digamma(x).into(),
             Unary::Erfc => scalar::erfc(x).into(),
+            Unary::Sin => x.sin().into(),
+            Unary::Cos => x.cos().into(),
+            Unary::Atan => x.atan().into(),
         }
     }
 }

@@ -73,6 +73,17 @@ pub(crate) fn evaluate(op: &Op, mut args: Vec<Tensor>, ty: &Type) -> Tensor {
             }
             base
         }
+        Op::ArgSort => {
+            let (mut order, len) = (Tensor::zeros(ty), ty.shape[ty.shape.len() - 1]);
+            super::argsort(len, args[0].ty().dtype == super::Dtype::F64, args[0].words(), order.words_mut());
+            order
+        }
+        Op::Custom(custom) => {
+            let args: Vec<&[f64]> = args.iter().map(|arg| bytemuck::cast_slice(arg.words())).collect();
+            let mut result = Tensor::zeros(ty);
+            custom.rules.run(&args, bytemuck::cast_slice_mut(result.words_mut()));
+            result
+        }
         Op::Draw(law, _) => {
             let mut stream = Stream::new(args[0].words()[0], args[1].words()[0]);
             let draws = (0..ty.len()).map(|k| law.draw(&mut stream, |parameter| args[2 + parameter].words()[k]).bits);

@@ -16,6 +16,7 @@
 
 mod builder;
 mod control;
+mod custom;
 mod dead_code;
 mod elementwise;
 mod evaluate;
@@ -28,6 +29,7 @@ mod print;
 pub(crate) mod random;
 mod range;
 mod replay;
+mod sort;
 mod tensor;
 pub(crate) mod trace;
 pub(crate) mod triangular;
@@ -37,6 +39,7 @@ mod verify;
 
 pub(crate) use builder::{Options, Region};
 pub(crate) use control::{branch, branch_on, loop_over, repeat, Step};
+pub(crate) use custom::{Custom, CustomRules};
 pub(crate) use dead_code::drop_dead_code;
 pub(crate) use elementwise::{Binary, Compare, Unary};
 pub(crate) use evaluate::evaluate;
@@ -48,6 +51,7 @@ pub(crate) use op::{Check, Combine, Evidence, Op, Severity, Shared, Window};
 pub(crate) use random::Law;
 pub(crate) use range::Range;
 pub(crate) use replay::{Env, Replay};
+pub(crate) use sort::argsort;
 pub(crate) use tensor::Tensor;
 pub(crate) use types::{element_count, unravel, Dtype, Scalar, Type};
 

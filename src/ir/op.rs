@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::{Binary, Compare, Dtype, Function, Law, Scalar, Tensor, Type, Unary};
+use super::{Binary, Compare, Custom, Dtype, Function, Law, Scalar, Tensor, Type, Unary};
 use crate::Error;
 
 /// The operands of an elementwise operation have equal shapes: broadcasting is an operation of its own.
@@ -31,7 +31,7 @@ pub(crate) enum Op {
     /// Axis `k` of the result is axis `axes[k]` of the operand.
     Transpose(Vec<usize>),
     Slice(Window),
-    /// `(base, update)`: `base` with `update` written to the window.
+    /// `(base, update)`: `base` with `update` set in the window, or added to it.
     UpdateSlice(Window, Combine),
     Concat {
         axis: usize,
@@ -52,6 +52,11 @@ pub(crate) enum Op {
     Gather,
     /// `(base, update, i, j, …)`: `base` with `update[s]` written to `[i[s], j[s], …]`, in row-major order of `s`.
     Scatter(Combine),
+    /// The positions that put each vector along the last axis in ascending order. Equal elements keep their order, −0
+    /// equals +0, and NaN comes last.
+    ArgSort,
+    /// A function of the user's. It stays in the region where it was written.
+    Custom(Shared<Custom>),
     /// `(key, stream, parameters…)`: an array of independent draws. The parameters have its shape.
     Draw(Law, Vec<usize>),
     /// `(holds, values…)`, of equal shapes: ends the run with an error if `holds` is false anywhere.
@@ -117,6 +122,9 @@ impl Window {
 pub(crate) enum Combine {
     Set,
     Add,
+    Mul,
+    Min,
+    Max,
 }
 
 impl Combine {
@@ -125,7 +133,15 @@ impl Combine {
         match self {
             Combine::Set => None,
             Combine::Add => Some(Binary::Add),
+            Combine::Mul => Some(Binary::Mul),
+            Combine::Min => Some(Binary::Min),
+            Combine::Max => Some(Binary::Max),
         }
+    }
+
+    /// Whether the result is linear in the base and the update together.
+    pub(crate) fn is_linear(self) -> bool {
+        matches!(self, Combine::Set | Combine::Add)
     }
 }
 

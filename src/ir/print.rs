@@ -44,6 +44,8 @@ impl Display for Op {
             Op::Solve { transposed } => f.write_str(if *transposed { "solve.transposed" } else { "solve" }),
             Op::Gather => f.write_str("gather"),
             Op::Scatter(combine) => write!(f, "scatter.{}", lowercase(combine)),
+            Op::ArgSort => f.write_str("argsort"),
+            Op::Custom(custom) => write!(f, "custom[{}]", custom.name),
             Op::Draw(law, _) => write!(f, "draw.{}", lowercase(law)),
             Op::Check(check) => write!(f, "check.{}", lowercase(check.severity)),
             Op::Loop { limit } => write!(f, "loop[{limit}]"),

@@ -58,6 +58,7 @@ impl Range {
             Op::Const(value) => Some(Range::point(*value)),
             Op::Data(tensor) => tensor.elements().map(Range::point).reduce(Range::hull),
             Op::Iota(len) => Some(Range::indices(*len)),
+            Op::ArgSort => result.shape.last().map(|&len| Range::indices(len)),
             Op::Unary(op) => unary(*op, arg(0), result.dtype),
             Op::Binary(op) => binary(*op, arg(0), arg(1), result.dtype),
             Op::Compare(op) if args[0].0.dtype != Dtype::F64 => compare(*op, arg(0), arg(1)),

@@ -63,7 +63,9 @@ impl Op {
                 one(x.dtype, &axes.iter().map(|&axis| x.shape[axis]).collect::<Vec<_>>())
             }
             (Op::Slice(window), [x], []) => one(x.dtype, &windowed(&x.shape, window)?),
-            (Op::UpdateSlice(window, combine), [base, update], []) if combines(*combine, base) => {
+            (Op::UpdateSlice(window, combine), [base, update], [])
+                if combine.is_linear() && combines(*combine, base) =>
+            {
                 written(base, update, &windowed(&base.shape, window)?)
             }
             (Op::Concat { axis }, [first, ..], []) => {
@@ -90,6 +92,15 @@ impl Op {
             (Op::Gather, [x, indices @ ..], []) => one(x.dtype, &gathered(&x.shape, indices)?),
             (Op::Scatter(combine), [base, update, indices @ ..], []) if combines(*combine, base) => {
                 written(base, update, &gathered(&base.shape, indices)?)
+            }
+            (Op::ArgSort, [x], []) if x.dtype != Dtype::Bool && !x.is_scalar() => one(Dtype::I64, &x.shape),
+            (Op::Custom(custom), _, []) => {
+                fits(
+                    args.iter()
+                        .map(|&arg| arg.clone())
+                        .eq(custom.params.iter().map(|&len| Type::new(Dtype::F64, &[len]))),
+                )?;
+                one(Dtype::F64, &[custom.len])
             }
             (Op::Draw(law, shape), [key, stream, parameters @ ..], []) => {
                 fits(is(key, Dtype::I64) && is(stream, Dtype::I64))?;

@@ -1,6 +1,8 @@
 //! The language that models are written in. Running it builds the IR.
 
 mod arrays;
+mod custom;
+mod elementary;
 pub(crate) mod frames;
 #[doc(hidden)]
 pub mod hooks;
@@ -17,6 +19,7 @@ mod tests;
 mod traced;
 mod values;
 
+pub use custom::{CustomError, CustomOp};
 pub use hooks::unroll;
 pub(crate) use key::Key;
 pub use shape::IntoShape;

@@ -6,7 +6,7 @@ use crate::ir::{Binary, Combine, Node, Op, Window};
 pub(super) fn rewrite(op: &Op, args: &[Node]) -> Option<Node> {
     match op {
         Op::Gather => gather(args[0], &args[1..]),
-        Op::Scatter(combine) => scatter(args[0], args[1], &args[2..], *combine),
+        Op::Scatter(combine) if combine.is_linear() => scatter(args[0], args[1], &args[2..], *combine),
         Op::Dot => product(args[0], args[1]),
         Op::Reduce(Binary::Add, axes) if args[0].rank() == 2 && axes.len() == 1 => summed_product(args[0], axes[0]),
         _ => None,

@@ -175,7 +175,7 @@ impl Analysis<'_> {
             Op::Dot => {
                 (0..2).any(|k| self.is_invariant(inst.args[k]) && self.source.ty(inst.args[1 - k]).shape.len() == 1)
             }
-            Op::Concat { .. } | Op::Reduce(..) | Op::Check(_) => true,
+            Op::Concat { .. } | Op::Reduce(..) | Op::ArgSort | Op::Check(_) => true,
             ref op => op.is_elementwise() || op.is_view(),
         };
         has_rule && inst.args.iter().chain(&inst.results).all(|&value| self.is_invariant(value) || self.fits(value))

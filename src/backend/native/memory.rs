@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Layout, Tensor};
+use crate::ir::{Custom, Layout, Shared, Tensor};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Cell(pub usize);
@@ -32,6 +32,8 @@ pub(super) enum Content {
     },
     /// A pointer to this many words.
     Buffer(usize),
+    /// A pointer to this operation.
+    Custom(Shared<Custom>),
 }
 
 /// The room for an array or a row: an odd number of lines, so that neighbours fall in different sets of the cache.

@@ -10,7 +10,7 @@ use std::slice::{from_raw_parts, from_raw_parts_mut};
 use genjit_kernels::Kernels;
 
 use crate::ir::random::Stream;
-use crate::ir::{triangular, Binary, Law, Unary};
+use crate::ir::{triangular, Binary, Custom, Law, Unary};
 
 /// The address of a function of this module.
 pub(super) type Address = *const ();
@@ -38,7 +38,7 @@ macro_rules! transcendentals {
 
 transcendentals!(
     Exp exp, ExpM1 exp_m1, Ln ln, Ln1p ln_1p, Tanh tanh, Softplus softplus, Sigmoid sigmoid, LnGamma ln_gamma,
-    Digamma digamma, Erfc erfc
+    Digamma digamma, Erfc erfc, Sin sin, Cos cos, Atan atan
 );
 
 pub(super) extern "C" fn pow_one(x: f64, y: f64) -> f64 {
@@ -149,6 +149,22 @@ pub(super) unsafe extern "C" fn cholesky(n: usize, matrix: *const f64, out: *mut
 pub(super) unsafe extern "C" fn solve(n: usize, transposed: usize, len: usize, lower: *const f64, x: *mut f64) {
     // SAFETY: see the module's documentation.
     unsafe { triangular::solve(n, from_raw_parts(lower, n * n), transposed != 0, from_raw_parts_mut(x, len)) }
+}
+
+/// Sorts `total` keys in runs of `len`.
+pub(super) unsafe extern "C" fn argsort(len: usize, are_floats: usize, total: usize, keys: *const u64, out: *mut u64) {
+    // SAFETY: see the module's documentation.
+    unsafe { crate::ir::argsort(len, are_floats != 0, from_raw_parts(keys, total), from_raw_parts_mut(out, total)) }
+}
+
+/// `args` holds the address of each argument.
+pub(super) unsafe extern "C" fn custom(custom: &Custom, args: *const *const f64, out: *mut f64) {
+    // SAFETY: see the module's documentation; the type rule has checked the lengths against those in `custom`.
+    let (args, out): (Vec<&[f64]>, _) = unsafe {
+        let args = from_raw_parts(args, custom.params.len()).iter().zip(&custom.params);
+        (args.map(|(&arg, &len)| from_raw_parts(arg, len)).collect(), from_raw_parts_mut(out, custom.len))
+    };
+    custom.rules.run(&args, out);
 }
 
 /// The position of the first false element, or −1.

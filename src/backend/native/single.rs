@@ -6,10 +6,10 @@ use cranelift_codegen::ir::InstBuilder;
 
 use super::code::{Operand, Pointer, Reg};
 use super::emit::{Emitter, Place};
-use super::memory::{Array, FAILED_AT, KERNELS};
+use super::memory::{Array, Content, FAILED_AT, KERNELS};
 use super::runtime::{self, Address};
 use super::unit::{CheckSite, Port};
-use crate::ir::{Check, Combine, Dtype, Inst, Law, Op, Shared, Tensor, Type, Value, Window};
+use crate::ir::{Check, Combine, Custom, Dtype, Inst, Law, Op, Shared, Tensor, Type, Value, Window};
 
 impl<'a> Emitter<'a, '_> {
     pub(super) fn inst(&mut self, inst: &'a Inst, dying: &[Value]) {
@@ -41,6 +41,8 @@ impl<'a> Emitter<'a, '_> {
             Op::Dot => self.matrix_product(inst),
             Op::Cholesky => self.cholesky(args[0]),
             Op::Solve { transposed } => self.solve(args[0], *transposed, args[1]),
+            Op::ArgSort => self.argsort(args[0]),
+            Op::Custom(custom) => self.custom(custom, args),
             Op::Draw(law, shape) => self.draw(*law, shape, args),
             // Only a scalar is reduced outside a group, and that over no axes.
             Op::Reduce(..) => self.place(args[0]),
@@ -125,6 +127,30 @@ impl<'a> Emitter<'a, '_> {
         self.code.call(runtime::solve as Address, &args, None);
         self.release_all(held);
         Place::Array(x)
+    }
+
+    fn argsort(&mut self, keys: Value) -> Place {
+        let ty = self.function.ty(keys);
+        let (mut held, order) = (vec![], self.fresh(&ty.shape));
+        let sizes = [ty.shape[ty.shape.len() - 1], (ty.dtype == Dtype::F64).into(), ty.len()];
+        let sizes = sizes.map(|size| self.code.size(size));
+        let args = [&sizes[..], &self.addresses(&[keys], &mut held), &[self.address(&order)]].concat();
+        self.code.call(runtime::argsort as Address, &args, None);
+        self.release_all(held);
+        Place::Array(order)
+    }
+
+    fn custom(&mut self, custom: &Shared<Custom>, args: &[Value]) -> Place {
+        let (table, result) = (self.fresh(&[args.len()]), self.fresh(&[custom.len]));
+        let (mut held, start) = (vec![table.clone()], self.start(&table));
+        for (position, address) in (0..).zip(self.addresses(args, &mut held)) {
+            self.code.store(address, start.offset(position));
+        }
+        let cell = self.unit.memory.add(Content::Custom(custom.clone()));
+        let args = [self.code.follow(cell).base, self.code.address(start), self.address(&result)];
+        self.code.call(runtime::custom as Address, &args, None);
+        self.release_all(held);
+        Place::Array(result)
     }
 
     fn draw(&mut self, law: Law, shape: &[usize], args: &[Value]) -> Place {

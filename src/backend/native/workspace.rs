@@ -41,6 +41,7 @@ impl Workspace {
             match content {
                 Content::Word => {}
                 Content::Data { words, start } => workspace.point(Cell(index), words[*start..].as_ptr()),
+                Content::Custom(custom) => workspace.point(Cell(index), &raw const **custom),
                 Content::Buffer(len) => {
                     workspace.point(Cell(index), buffer);
                     buffer = buffer.wrapping_add(padded(*len));
