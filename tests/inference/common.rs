@@ -70,3 +70,36 @@ pub fn beta(a: f64, b: f64) -> Moments {
 pub fn draws(fit: &Fit, address: &str) -> Vec<f64> {
     fit.draws(address).unwrap().into_iter().collect()
 }
+
+/// A choice that comes and goes.
+#[gen]
+pub fn switch() {
+    let b = sample!("b", Bernoulli::new(0.3));
+    let mean = if b { sample!("m", Normal::new(2.0, 1.0)) } else { 0.0 };
+    sample!("y", Normal::new(mean, 1.0));
+}
+
+/// Arms that share an address.
+#[gen]
+pub fn labelled(n: usize) {
+    for _ in 0..n {
+        if sample!("z", Bernoulli::new(0.25)) {
+            sample!("y", Normal::new(3.0, 0.5));
+            factor!("bonus", 0.125);
+        } else {
+            sample!("y", Exponential::new(2.0));
+        }
+    }
+}
+
+/// A sampled number of sites, whose mean may depend on that number.
+#[gen]
+pub fn summands(mean: fn(Int) -> Real) {
+    let n = sample!("n", Binomial::new(4, 0.5));
+    let mut sum = 0.0;
+    #[max(4)]
+    for _ in 0..n {
+        sum = sum + sample!("x", Normal::new(mean(n), 1.0));
+    }
+    sample!("y", Normal::new(sum, 1.0));
+}

@@ -3,7 +3,7 @@
 use genjit::prelude::*;
 use ndarray::array;
 
-use crate::common::{assert_close, ln_normal, rng};
+use crate::common::{assert_close, labelled, ln_normal, rng, switch};
 
 fn vector(trace: &Trace, address: &str) -> Vec<f64> {
     trace.get(address).unwrap().into_iter().collect()
@@ -194,13 +194,6 @@ fn ragged_loops_leave_entries_absent() {
     assert_close(model.assess(&trace.choices()).unwrap(), trace.score());
 }
 
-#[gen]
-fn switch() {
-    let b = sample!("b", Bernoulli::new(0.3));
-    let mean = if b { sample!("m", Normal::new(2.0, 1.0)) } else { 0.0 };
-    sample!("y", Normal::new(mean, 1.0));
-}
-
 #[test]
 fn a_choice_that_comes_and_goes() {
     let model = switch().compile().unwrap();
@@ -222,18 +215,6 @@ fn importance_sampling_finds_the_posterior() {
     let estimate = particles.iter().map(|(b, w)| b * w).sum::<f64>() / total;
     let error = particles.iter().map(|(b, w)| (w * (b - estimate)).powi(2)).sum::<f64>().sqrt() / total;
     assert!((estimate - 0.46720429071937).abs() < 4.0 * error, "{estimate} ± {error}");
-}
-
-#[gen]
-fn labelled(n: usize) {
-    for _ in 0..n {
-        if sample!("z", Bernoulli::new(0.25)) {
-            sample!("y", Normal::new(3.0, 0.5));
-            factor!("bonus", 0.125);
-        } else {
-            sample!("y", Exponential::new(2.0));
-        }
-    }
 }
 
 #[test]

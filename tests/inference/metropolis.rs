@@ -3,7 +3,7 @@
 use genjit::prelude::*;
 use genjit::ErrorKind;
 
-use crate::common::{assert_close, assert_error, ln_normal, rng};
+use crate::common::{assert_close, assert_error, ln_normal, rng, summands, switch};
 
 const BATCHES: usize = 50;
 const BATCH_LEN: usize = 300;
@@ -56,27 +56,9 @@ fn a_rejected_proposal_leaves_the_trace_as_it_was() {
     }
 }
 
-#[gen]
-fn switch() {
-    let b = sample!("b", Bernoulli::new(0.3));
-    let mean = if b { sample!("m", Normal::new(2.0, 1.0)) } else { 0.0 };
-    sample!("y", Normal::new(mean, 1.0));
-}
-
 #[test]
 fn a_choice_that_comes_and_goes() {
     assert_mean(&chain(switch(), choices! { "y": 1.5 }, &[select!["b"]]), "b", |b| b, 0.46720429071937);
-}
-
-#[gen]
-fn summands() {
-    let n = sample!("n", Binomial::new(4, 0.5));
-    let mut sum = 0.0;
-    #[max(4)]
-    for _ in 0..n {
-        sum = sum + sample!("x", Normal::new(1.0, 1.0));
-    }
-    sample!("y", Normal::new(sum, 1.0));
 }
 
 /// Given n, y is normal with mean n and variance n + 1.
@@ -85,7 +67,12 @@ fn a_sampled_number_of_sites() {
     let joint = [(0.0, 1.0), (1.0, 4.0), (2.0, 6.0), (3.0, 4.0), (4.0, 1.0f64)]
         .map(|(n, ways): (f64, f64)| (n, ways * ln_normal(4.0, n, (n + 1.0).sqrt()).exp()));
     let expected = joint.iter().map(|(n, p)| n * p).sum::<f64>() / joint.iter().map(|(_, p)| p).sum::<f64>();
-    assert_mean(&chain(summands(), choices! { "y": 4.0 }, &[select!["n"], select!["x"]]), "n", |n| n, expected);
+    assert_mean(
+        &chain(summands(|_| 1.0.into()), choices! { "y": 4.0 }, &[select!["n"], select!["x"]]),
+        "n",
+        |n| n,
+        expected,
+    );
 }
 
 #[gen]
@@ -157,7 +144,7 @@ fn a_broken_model_is_still_an_error() {
 
 #[test]
 fn a_batch_is_what_single_calls_give() {
-    let (model, given) = (summands().compile().unwrap(), choices! { "y": 4.0 });
+    let (model, given) = (summands(|_| 1.0.into()).compile().unwrap(), choices! { "y": 4.0 });
     // More than one call of the compiled code holds.
     for count in [0, 1, 4000] {
         let (mut one, mut many) = (rng(), rng());

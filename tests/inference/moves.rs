@@ -3,7 +3,7 @@
 use genjit::prelude::*;
 use genjit::ErrorKind;
 
-use crate::common::{assert_close, assert_error, ln_normal, rng};
+use crate::common::{assert_close, assert_error, labelled, ln_normal, rng, summands, switch};
 
 fn vector(trace: &Trace, address: &str) -> Vec<f64> {
     trace.get(address).unwrap().into_iter().collect()
@@ -160,13 +160,6 @@ fn rolled_and_unrolled_loops() {
     }
 }
 
-#[gen]
-fn switch() {
-    let b = sample!("b", Bernoulli::new(0.3));
-    let mean = if b { sample!("m", Normal::new(2.0, 1.0)) } else { 0.0 };
-    sample!("y", Normal::new(mean, 1.0));
-}
-
 /// The first regeneration that gives an address this value.
 fn regenerated_to(model: &CompiledModel, old: &Trace, address: &str, value: f64) -> (Trace, f64) {
     let mut rng = rng();
@@ -197,21 +190,9 @@ fn a_choice_that_comes_and_goes() {
     assert_error(error, ErrorKind::Address, "m", "sample!(\"m\"", &["does not reach"]);
 }
 
-#[gen]
-fn labelled() {
-    for _ in 0..4 {
-        if sample!("z", Bernoulli::new(0.25)) {
-            sample!("y", Normal::new(3.0, 0.5));
-            factor!("bonus", 0.125);
-        } else {
-            sample!("y", Exponential::new(2.0));
-        }
-    }
-}
-
 #[test]
 fn both_arms_share_an_address() {
-    let (model, old) = started(labelled(), choices! { "z": [1, 0, 1, 0], "y": [2.0, 0.5, -1.0, 1.0] });
+    let (model, old) = started(labelled(4), choices! { "z": [1, 0, 1, 0], "y": [2.0, 0.5, -1.0, 1.0] });
     let to_exponential = 2f64.ln() - 4.0 - ln_normal(2.0, 3.0, 0.5) - 0.125;
     assert_close(regenerated_to(&model, &old, "z[0]", 0.0).1, to_exponential);
     let (_, weight, discarded) = model.update(&old, &choices! { "z[0]": false }, &mut rng()).unwrap();
@@ -226,20 +207,9 @@ fn both_arms_share_an_address() {
     assert_eq!(regenerated_to(&model, &impossible, "z[2]", 0.0).1, f64::NEG_INFINITY);
 }
 
-#[gen]
-fn summands() {
-    let n = sample!("n", Binomial::new(4, 0.5));
-    let mut sum = 0.0;
-    #[max(4)]
-    for _ in 0..n {
-        sum = sum + sample!("x", Normal::new(1.0 * (n as f64), 1.0));
-    }
-    sample!("y", Normal::new(sum, 1.0));
-}
-
 #[test]
 fn a_sampled_number_of_sites() {
-    let (model, old) = started(summands(), choices! { "n": 2, "x[0]": 1.0, "x[1]": 2.5, "y": 3.0 });
+    let (model, old) = started(summands(Real::from), choices! { "n": 2, "x[0]": 1.0, "x[1]": 2.5, "y": 3.0 });
     let shrunk = 0.5 + ln_normal(3.0, 1.0, 1.0) - ln_normal(3.0, 3.5, 1.0);
     assert_close(regenerated_to(&model, &old, "n", 1.0).1, shrunk);
     let (_, weight, discarded) = model.update(&old, &choices! { "n": 1 }, &mut rng()).unwrap();
