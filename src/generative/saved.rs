@@ -148,7 +148,7 @@ impl CompiledModel {
     pub fn restore(&self, saved: &SavedTrace) -> Result<Trace> {
         let arrays = saved.parts.iter().map(|part| Ok((part.name.clone(), part.array()?))).collect::<Result<_>>()?;
         if saved.checksum != saved.crc() {
-            return Err(corrupt("its checksum does not match"));
+            return Err(corrupt("its checksum does not match, so a text or a number changed after it was saved"));
         }
         self.adopt(&saved.model, arrays)
     }
@@ -165,6 +165,9 @@ impl CompiledModel {
         let saved = serde_json::from_slice(&bytes).map_err(|error| match serde_json::from_slice(&bytes) {
             Ok(Header { format }) if format > FORMAT => Error::new(ErrorKind::Unsupported, later(format)),
             _ if error.is_eof() => Error::new(ErrorKind::Data, "the trace is cut short"),
+            _ if error.is_syntax() => {
+                corrupt(format!("it is not plain JSON, in UTF-8 with no byte-order mark: {error}"))
+            }
             _ => corrupt(error),
         });
         saved.and_then(|saved| self.restore(&saved)).map_err(|error| {

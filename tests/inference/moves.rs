@@ -187,7 +187,9 @@ fn a_choice_that_comes_and_goes() {
     assert_close(weight, odds + likelihood_ratio(&fresh));
     assert_eq!(addresses(&discarded), ["b"]);
     let error = model.update(&off, &choices! { "m": 1.0 }, &mut rng()).unwrap_err();
-    assert_error(error, ErrorKind::Address, "m", "sample!(\"m\"", &["does not reach"]);
+    assert_eq!((error.kind(), error.address()), (ErrorKind::Address, Some("m")));
+    assert!(error.location().is_some_and(|at| at.file().ends_with("common.rs")), "{error}");
+    assert!(error.to_string().contains("does not reach"), "{error}");
 }
 
 #[test]

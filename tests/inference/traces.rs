@@ -88,7 +88,8 @@ fn a_bad_file_says_what_is_wrong() {
         assert!(error.contains(says) && error.contains("trace.json"), "{error}");
     };
     (0..good.trim_end().len()).step_by(7).for_each(|len| assert_says(&good[..len], "cut short"));
-    assert_says("x,y\n1,2\n", "corrupt");
+    assert_says("x,y\n1,2\n", "corrupt: it is not plain JSON");
+    assert_says(&format!("\u{feff}{good}"), "byte-order mark");
     assert_says(&good.replace("[3]", "[4]"), "corrupt: its checksum");
     assert_says(&good.replace("[3]", "[3,3]"), "corrupt: the array for the values of `k`");
     assert_says(&good.replace(r#""bool","shape":[],"bits":[0]"#, r#""bool","shape":[],"bits":[2]"#), "stated type");

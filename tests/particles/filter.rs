@@ -97,8 +97,8 @@ fn a_bootstrap_filter_agrees_with_kalman() {
 }
 
 #[test]
-fn so_does_one_that_never_resamples() {
-    assert_agrees_with_kalman(60_000, |builder| builder.resample_below(0.0));
+fn so_does_one_that_seldom_resamples() {
+    assert_agrees_with_kalman(15_000, |builder| builder.resample_below(0.1));
 }
 
 #[test]

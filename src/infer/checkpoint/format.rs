@@ -70,6 +70,9 @@ impl Saved {
             return Err(format!("{CORRUPT}, or is no checkpoint of genjit's"));
         }
         let line_end = file.iter().position(|&byte| byte == b'\n').ok_or(CUT_SHORT)?;
+        if file[..line_end].ends_with(b"\r") {
+            return Err(format!("{CORRUPT}: its line endings were converted; copy a checkpoint's files as binary"));
+        }
         let version: u32 = String::from_utf8_lossy(&file[SIGNATURE.len()..line_end]).parse().map_err(|_| CORRUPT)?;
         if version != VERSION {
             let age = if version > VERSION { "a later" } else { "an earlier" };
@@ -112,6 +115,12 @@ mod tests {
         let saved = Saved::decode(FIXTURE).unwrap();
         assert!(saved.totals.iterations == 120 && saved.identity.contains("seed = 3\n"));
         assert_eq!(saved.encode(), FIXTURE);
+    }
+
+    #[test]
+    fn a_copy_in_text_mode_is_named() {
+        let converted = FIXTURE.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]);
+        assert!(Saved::decode(&converted).is_err_and(|fault| fault.contains("line endings")));
     }
 
     #[test]
