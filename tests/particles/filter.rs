@@ -245,6 +245,53 @@ fn rejuvenation_changes_structure() {
     });
 }
 
+#[gen]
+fn pair() -> Vec<Real> {
+    vec![sample!("x", Normal::new(0.0, 1.0).iid(2)), sample!("scale", LogNormal::new(0.0, 0.1))]
+}
+
+#[gen]
+fn looped(state: Vec<Real>, shifts: Real) -> Vec<Real> {
+    let (mut x, scale) = (state[0], state[1]);
+    for i in 0..2 {
+        x[i] = sample!("x", Normal::new(x[i] + shifts[i], scale));
+        sample!("y", Normal::new(x[i], 0.5));
+    }
+    factor!("tilt", -0.1 * scale);
+    vec![x, scale]
+}
+
+#[gen]
+fn only_the_second(shifts: Real) {
+    for i in 0..2 {
+        if i == 1 {
+            sample!("x", Normal::new(shifts[i], 2.0));
+        }
+    }
+}
+
+#[test]
+fn each_weight_is_the_one_derived_by_hand() {
+    let (rng, shifts) = (&mut rng(), [0.5, -1.0]);
+    let builder = ParticleFilter::builder(pair(), looped).proposal(|_, shifts| only_the_second(shifts));
+    let mut filter = builder.particles(300).resample_below(0.0).start(&choices! {}, rng).unwrap();
+    let mut expected = vec![1.0; 300];
+    for y in [0.25, -0.75] {
+        let old = filter.states();
+        filter.step(shifts, &choices! { "y[0]": y }, rng).unwrap();
+        let x = filter.get("x").unwrap();
+        assert_eq!(filter.states(), [x.clone(), old[1].clone()]);
+        for (k, weight) in expected.iter_mut().enumerate() {
+            let (second, scale) = (x[[k, 1]], old[1][k]);
+            let ratio = ln_normal(second, old[0][[k, 1]] + shifts[1], scale) - ln_normal(second, shifts[1], 2.0);
+            *weight *= (ratio + ln_normal(y, x[[k, 0]], 0.5) - 0.1 * scale).exp();
+        }
+        let total: f64 = expected.iter().sum();
+        assert_close(filter.log_marginal_likelihood(), (total / 300.0).ln());
+        filter.weights().iter().zip(&expected).for_each(|(&found, weight)| assert_close(found, weight / total));
+    }
+}
+
 #[test]
 fn a_filter_keeps_no_memory_from_step_to_step() {
     let rng = &mut rng();
