@@ -38,7 +38,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use generative::{CompiledModel, ParticleFilter, ParticleFilterBuilder, Particles, SavedTrace, StepInput, Trace};
 pub use genjit_macros::{generative, r#gen, traced, Traced};
 pub use infer::{Hmc, Infer, LogDensity, Metric, Nuts, Sampler};
-pub use lang::{unroll, Bool, CustomError, CustomOp, Int, IntoShape, Real, Traced};
+pub use lang::{unroll, Bool, CustomError, CustomOp, GpKernel, Int, IntoShape, Real, Traced};
 pub use model::{density, AddressGraph, ChoiceValue, Choices, Model, Selection, SiteInfo, SiteKind};
 pub use posterior::{Fit, Row, Summary, Undefined};
 pub use {ndarray, rand};
@@ -50,11 +50,15 @@ pub mod prelude {
         HalfCauchy, HalfNormal, HalfStudentT, InvGamma, Laplace, LogNormal, Mixture, Normal, Poisson, StudentT,
         Uniform,
     };
+    pub use crate::dist::{
+        DirichletMultinomial, GaussianRandomWalk, InvWishart, Lkj, MultiNormal, MultiStudentT, Multinomial,
+        UniformSphere, Wishart, ZeroSumNormal,
+    };
     pub use crate::{
         choices, factor, record, sample, select, untraced, Choices, CompiledModel, Model, ParticleFilter, Selection,
         Trace,
     };
-    pub use crate::{generative, r#gen, traced, unroll, Bool, Int, Real, Traced};
+    pub use crate::{generative, r#gen, traced, unroll, Bool, GpKernel, Int, Real, Traced};
     pub use crate::{infer, Fit, Hmc, Infer, LogDensity, Metric, Nuts};
 }
 

@@ -13,6 +13,7 @@ mod job;
 mod diamonds;
 mod eight_schools;
 mod garch;
+mod gp;
 mod horseshoe;
 mod irt;
 mod kidiq;
@@ -35,6 +36,7 @@ enum Name {
     Diamonds,
     EightSchools,
     Garch,
+    Gp,
     Horseshoe,
     Irt,
     Kidiq,
@@ -74,6 +76,7 @@ fn run(options: &Options) -> Result<()> {
         Name::Diamonds => diamonds::run,
         Name::EightSchools => eight_schools::run,
         Name::Garch => garch::run,
+        Name::Gp => gp::run,
         Name::Horseshoe => horseshoe::run,
         Name::Irt => irt::run,
         Name::Kidiq => kidiq::run,

@@ -7,6 +7,7 @@
 //! infinite: see [`adjoint::Adjoint::masked`].
 
 mod adjoint;
+mod decompositions;
 mod primal;
 mod pullback;
 mod reverse;

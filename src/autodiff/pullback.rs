@@ -4,8 +4,8 @@ use std::f64::consts::FRAC_2_SQRT_PI;
 
 use super::adjoint::Adjoint;
 use super::reverse::Reverse;
-use super::{scatter, triangular};
-use crate::ir::{trace, Binary, Combine, Compare, Custom, Dtype, Inst, Node, Op, Type, Unary, Window};
+use super::{decompositions, scatter, triangular};
+use crate::ir::{branch, trace, Binary, Combine, Compare, Custom, Dtype, Inst, Node, Op, Type, Unary, Window};
 use crate::{Error, ErrorKind};
 
 impl Reverse<'_> {
@@ -58,6 +58,8 @@ impl Reverse<'_> {
             Op::Dot => Some(product(k == 0, args[0], args[1], dy)),
             Op::Cholesky => Some(triangular::cholesky(y, dy)),
             Op::Solve { transposed } => Some(triangular::solve(k == 0, args[0], *transposed, y, dy)),
+            Op::Lu => Some(decompositions::lu(y, dy)),
+            Op::Eigen => Some(decompositions::eigen(y, dy)),
             // A draw is held fixed, and a conversion starts or ends at an integer.
             Op::Draw(..)
             | Op::Convert(_)
@@ -186,21 +188,34 @@ fn last_writers(base: Node, indices: &[Node]) -> Node {
 
 /// For y = a·b, the share of `a`, or else of `b`.
 pub(super) fn product(first: bool, a: Node, b: Node, dy: Adjoint) -> Adjoint {
+    /// From this many terms on, testing whether zeros need keeping costs less than keeping them.
+    const WORTH_TESTING: usize = 256;
     let (own, other) = if first { (a, b) } else { (b, a) };
+    let by_matrix = |dy: Node| match (first, own.rank()) {
+        (true, 1) => b.dot(dy),
+        (false, 1) => dy.dot(a),
+        (true, _) => dy.dot(b.transpose(&[1, 0])),
+        (false, _) => a.transpose(&[1, 0]).dot(dy),
+    };
     if other.rank() == 2 && (!dy.masked || other.is_finite_data()) {
-        return dy.map(|dy| match (first, own.rank()) {
-            (true, 1) => b.dot(dy),
-            (false, 1) => dy.dot(a),
-            (true, _) => dy.dot(b.transpose(&[1, 0])),
-            (false, _) => a.transpose(&[1, 0]).dot(dy),
-        });
+        return dy.map(by_matrix);
     }
     // Written out over the axes (rows, inner, columns): an outer product, or a sum whose zeros must be kept.
-    let inner = b.shape()[0];
+    let inner = b.shape().first().copied().unwrap_or(1);
     let rows = if a.rank() == 2 { a.shape()[0] } else { 1 };
     let columns = if b.rank() == 2 { b.shape()[1] } else { 1 };
-    let other = if first { b.reshape(&[1, inner, columns]) } else { a.reshape(&[rows, inner, 1]) };
-    let (axis, len) = if first { (2, columns) } else { (0, rows) };
-    let terms = dy.map(|dy| dy.reshape(&[rows, 1, columns])).times(other);
-    terms.map(|terms| if len == 1 { terms } else { terms.reduce(Binary::Add, &[axis]) }.reshape(&own.shape()))
+    let written_out = |dy: Adjoint| {
+        let other = if first { b.reshape(&[1, inner, columns]) } else { a.reshape(&[rows, inner, 1]) };
+        let (axis, len) = if first { (2, columns) } else { (0, rows) };
+        let terms = dy.map(|dy| dy.reshape(&[rows, 1, columns])).times(other);
+        terms.map(|terms| if len == 1 { terms } else { terms.reduce(Binary::Add, &[axis]) }.reshape(&own.shape()))
+    };
+    if rows.min(inner).min(columns) < 4 || rows * inner * columns < WORTH_TESTING {
+        return written_out(dy);
+    }
+    let is_finite = other.unary(Unary::Abs).compare(Compare::Lt, f64::INFINITY).reduce_all(Binary::And);
+    dy.map(|dy| {
+        let arm = |is_finite| vec![if is_finite { by_matrix(dy) } else { written_out(Adjoint::masked(dy)).value() }];
+        branch(is_finite, arm).first().copied().unwrap_or(Node::POISON)
+    })
 }

@@ -3,16 +3,15 @@
 use super::adjoint::Adjoint;
 use super::pullback::product;
 use crate::ir::{Binary, Compare, Node};
+use crate::lang::linalg::matrix::mask;
 
 /// The lower triangle of a square matrix, with its diagonal multiplied by `diagonal`.
-fn lower_triangle(matrix: Node, diagonal: f64) -> Node {
-    let n = matrix.shape()[0];
-    let (row, column) = (Node::iota(n).spread(&[], &[n]), Node::iota(n).spread(&[n], &[]));
-    column.compare(Compare::Lt, row).select(matrix, column.compare(Compare::Eq, row).select(matrix * diagonal, 0.0))
+pub(super) fn lower_triangle(matrix: Node, diagonal: f64) -> Node {
+    mask(matrix, Compare::Lt).select(1.0, mask(matrix, Compare::Eq).select(diagonal, 0.0)).weigh(matrix)
 }
 
 /// `rule(dy)`, but exactly 0 if all of `dy` is, as when a factor that is NaN goes unused.
-fn if_used(dy: Adjoint, rule: impl Fn(Node) -> Node) -> Adjoint {
+pub(super) fn if_used(dy: Adjoint, rule: impl Fn(Node) -> Node) -> Adjoint {
     dy.mask(|dy| dy.compare(Compare::Ne, 0.0).reduce_all(Binary::Or).select(rule(dy), 0.0))
 }
 

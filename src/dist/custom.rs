@@ -3,6 +3,7 @@
 use std::panic::Location;
 
 use super::site::{lifted, Batch, Family, Outcome};
+use super::support::Joint;
 use super::{Density, Site, Support};
 use crate::ir::{element_count, repeat, trace, Node, Severity, Step};
 use crate::lang::{Bool, Int, Key, Kind, Leaf, Real};
@@ -67,8 +68,8 @@ pub trait Custom: Clone + Send + Sync + 'static {
     /// States with [`require`] what the parameters must satisfy.
     fn check(&self) {}
 
-    /// The log density of `x`, which is in the support: one term for each element, or for each vector if the support is
-    /// [`Values::Simplex`] or [`Values::Ordered`].
+    /// The log density of `x`, which is in the support: one term for each element, or for each vector or matrix if the
+    /// support is a set of those.
     fn log_density(&self, x: Self::Value) -> Real;
 
     /// A draw with the distribution's shape. By default there is none, and drawing is an error that names the site.
@@ -92,10 +93,26 @@ pub enum Values {
     Below(Real),
     /// From a lower bound to an upper one.
     Between(Real, Real),
+    /// Any finite vectors along the last axis, whose entries need not be independent.
+    Vector,
     /// Vectors that ascend along the last axis.
     Ordered,
+    /// The same, from 0 up.
+    PositiveOrdered,
     /// Vectors along the last axis that are not negative and sum to 1.
     Simplex,
+    /// Vectors along the last axis that sum to 0. A density is by area on that plane.
+    SumToZero,
+    /// Vectors along the last axis of length 1. A density is by area on the sphere.
+    UnitVector,
+    /// Correlation matrices along the last two axes. A density is over the entries below the diagonal.
+    Correlation,
+    /// Their Cholesky factors. A density is over the entries below the diagonal.
+    CorrelationCholesky,
+    /// Symmetric, positive definite matrices along the last two axes. A density is over the lower triangle.
+    Covariance,
+    /// Their Cholesky factors. A density is over the lower triangle.
+    CovarianceCholesky,
     /// The integers from 0 up.
     Counts,
     /// The integers from a lower bound to an upper one.
@@ -106,7 +123,15 @@ pub enum Values {
 
 impl Values {
     fn event_rank(self) -> usize {
-        usize::from(matches!(self, Values::Ordered | Values::Simplex))
+        let is_vector = matches!(self, Values::Ordered | Values::PositiveOrdered | Values::Simplex);
+        self.support(0).joint_set().map_or(is_vector.into(), Joint::event_rank)
+    }
+
+    /// Whether values of this shape can lie in the set.
+    fn suits(self, shape: &[usize]) -> bool {
+        let Some(start) = shape.len().checked_sub(self.event_rank()) else { return false };
+        let (event, least) = (&shape[start..], self.support(0).joint_set().map_or(0, Joint::least_size));
+        event.iter().all(|&len| len == event[0] && len >= least)
     }
 
     /// For values of the given rank.
@@ -119,7 +144,15 @@ impl Values {
             Values::Below(upper) => Support::bounded(None, bound(upper.0)),
             Values::Between(lower, upper) => Support::bounded(bound(lower.0), bound(upper.0)),
             Values::Ordered => Support::real().ordered(),
+            Values::PositiveOrdered => Support::non_negative().ordered(),
             Values::Simplex => Support::simplex(),
+            Values::Vector => Support::joint(Joint::Vector),
+            Values::SumToZero => Support::joint(Joint::SumToZero),
+            Values::UnitVector => Support::joint(Joint::UnitVector),
+            Values::Correlation => Support::joint(Joint::Correlation),
+            Values::CorrelationCholesky => Support::joint(Joint::CorrelationFactor),
+            Values::Covariance => Support::joint(Joint::Covariance),
+            Values::CovarianceCholesky => Support::joint(Joint::CovarianceFactor),
             Values::Counts => Support::counts(None),
             Values::Integers(lower, upper) => Support::integers(bound(lower.0), bound(upper.0)),
             Values::Bool => Support::boolean(),
@@ -160,7 +193,7 @@ impl<C: Custom> Density for C {
     fn batch(&self) -> Batch {
         let (values, mut shape) = (self.support(), self.shape());
         let dtype = C::Value::from_leaf(Leaf(false.into())).leaf().0.dtype();
-        if dtype != values.support(0).dtype() || shape.len() < values.event_rank() {
+        if dtype != values.support(0).dtype() || !values.suits(&shape) {
             let found = format!("{dtype} values of shape {shape:?}");
             let message = format!(
                 "the support of {} is {}, which does not suit {found}",

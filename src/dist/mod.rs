@@ -32,6 +32,7 @@ mod laplace;
 mod last_axis;
 mod log_normal;
 mod mixture;
+mod multivariate;
 mod normal;
 mod ordered;
 mod parameter;
@@ -61,6 +62,10 @@ pub use inv_gamma::InvGamma;
 pub use laplace::Laplace;
 pub use log_normal::LogNormal;
 pub use mixture::{Components, Mixture, Weights};
+pub use multivariate::{
+    DirichletMultinomial, GaussianRandomWalk, InvWishart, Lkj, MultiNormal, MultiStudentT, Multinomial, UniformSphere,
+    Wishart, ZeroSumNormal,
+};
 pub use normal::{HalfNormal, Normal};
 pub use ordered::Ordered;
 pub use poisson::Poisson;

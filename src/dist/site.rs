@@ -1,5 +1,6 @@
 //! What the model layer sees of a distribution, and what a distribution implements to give it that.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
@@ -33,7 +34,7 @@ pub(crate) fn value<D: Density>(node: Node) -> D::Value {
 
 /// A distribution that fills any `batch` of independent events whose trailing axes its parameters broadcast to. So
 /// `.iid` and mixtures only pass a larger shape down.
-pub(super) trait Family: Send + Sync {
+pub(super) trait Family: Any + Send + Sync {
     fn name(&self) -> String;
     fn event_shape(&self) -> Vec<usize>;
     /// Whether all the events of a batch have one distribution.

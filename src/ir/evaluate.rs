@@ -1,7 +1,7 @@
 //! What each operation without regions means.
 
 use super::random::Stream;
-use super::{element_count, triangular, Combine, Layout, Op, Scalar, Tensor, Type};
+use super::{decompositions, element_count, triangular, Combine, Layout, Op, Scalar, Tensor, Type};
 
 /// The one result of `op`, which has type `ty`. An update reuses the memory of a base that nothing else holds.
 pub(crate) fn evaluate(op: &Op, mut args: Vec<Tensor>, ty: &Type) -> Tensor {
@@ -43,6 +43,12 @@ pub(crate) fn evaluate(op: &Op, mut args: Vec<Tensor>, ty: &Type) -> Tensor {
             write(&mut totals, &Layout::reducing(args[0].shape(), axes), &args[0], |total, x| op.eval(total, x));
             totals
         }
+        Op::Dot if ty.shape.len() == 2 => {
+            let (sizes, mut product) = ([ty.shape[0], args[1].shape()[0], ty.shape[1]], Tensor::zeros(ty));
+            let [left, right] = [0, 1].map(|k| bytemuck::cast_slice(args[k].words()));
+            genjit_dense::multiply(sizes, left, right, bytemuck::cast_slice_mut(product.words_mut()));
+            product
+        }
         Op::Dot => {
             let (a, b) = (&args[0], &args[1]);
             let (inner, columns) = (b.shape()[0], element_count(&b.shape()[1..]));
@@ -50,11 +56,9 @@ pub(crate) fn evaluate(op: &Op, mut args: Vec<Tensor>, ty: &Type) -> Tensor {
                 |k: usize, l| a.get(k / columns * inner + l).to_f64() * b.get(l * columns + k % columns).to_f64();
             map(&|k| (0..inner).fold(0.0, |sum, l| sum + term(k, l)).into())
         }
-        Op::Cholesky => {
-            let (matrix, mut factor) = (bytemuck::cast_slice(args[0].words()), Tensor::zeros(ty));
-            triangular::cholesky(ty.shape[0], matrix, bytemuck::cast_slice_mut(factor.words_mut()));
-            factor
-        }
+        Op::Cholesky => factorized(triangular::cholesky, &args[0], ty),
+        Op::Lu => factorized(decompositions::lu, &args[0], ty),
+        Op::Eigen => factorized(decompositions::eigen, &args[0], ty),
         Op::Solve { transposed } => {
             let mut x = args.remove(1);
             let lower = bytemuck::cast_slice(args[0].words());
@@ -93,6 +97,12 @@ pub(crate) fn evaluate(op: &Op, mut args: Vec<Tensor>, ty: &Type) -> Tensor {
             unreachable!("the interpreter itself runs `{op}`")
         }
     }
+}
+
+fn factorized(factorize: fn(usize, &[f64], &mut [f64]), matrix: &Tensor, ty: &Type) -> Tensor {
+    let mut factors = Tensor::zeros(ty);
+    factorize(ty.shape[1], bytemuck::cast_slice(matrix.words()), bytemuck::cast_slice_mut(factors.words_mut()));
+    factors
 }
 
 impl Combine {

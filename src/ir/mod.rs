@@ -18,6 +18,7 @@ mod builder;
 mod control;
 mod custom;
 mod dead_code;
+pub(crate) mod decompositions;
 mod elementwise;
 mod evaluate;
 mod interpreter;

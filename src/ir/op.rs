@@ -47,6 +47,13 @@ pub(crate) enum Op {
     Solve {
         transposed: bool,
     },
+    /// The factors of a square matrix by partial pivoting, and a further row. They are U and, below the diagonal, the unit
+    /// triangular L; entry i of the last row says which row of the matrix is row i of L·U. All of it is NaN unless the
+    /// factors are finite and no pivot is 0.
+    Lu,
+    /// The unit eigenvectors of a symmetric matrix as columns, and a further row of their ascending eigenvalues. Only the
+    /// lower triangle is read, and all is NaN unless that is finite. A vector's first entry above 10⁻⁸ in size is positive.
+    Eigen,
     /// `(x, i, j, …)`: `x[i[s], j[s], …]` for each position `s` of the indices, which have equal shapes. The result has
     /// their shape, then the axes of `x` that are left. Indices clamp.
     Gather,

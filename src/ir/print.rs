@@ -42,6 +42,8 @@ impl Display for Op {
             Op::Dot => f.write_str("dot"),
             Op::Cholesky => f.write_str("cholesky"),
             Op::Solve { transposed } => f.write_str(if *transposed { "solve.transposed" } else { "solve" }),
+            Op::Lu => f.write_str("lu"),
+            Op::Eigen => f.write_str("eigen"),
             Op::Gather => f.write_str("gather"),
             Op::Scatter(combine) => write!(f, "scatter.{}", lowercase(combine)),
             Op::ArgSort => f.write_str("argsort"),

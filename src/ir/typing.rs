@@ -89,6 +89,7 @@ impl Op {
                 fits(matches!(b.shape[..], [rows] | [rows, _] if rows == lower.shape[0]))?;
                 one(Dtype::F64, &b.shape)
             }
+            (Op::Lu | Op::Eigen, [a], []) if is_square(a) => one(Dtype::F64, &[a.shape[0] + 1, a.shape[0]]),
             (Op::Gather, [x, indices @ ..], []) => one(x.dtype, &gathered(&x.shape, indices)?),
             (Op::Scatter(combine), [base, update, indices @ ..], []) if combines(*combine, base) => {
                 written(base, update, &gathered(&base.shape, indices)?)

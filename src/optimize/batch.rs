@@ -95,6 +95,9 @@ impl Batch {
             (Op::Scatter(combine), _) => x().scatter(&own_row(&args[2..]), *combine, self.rows(args[1])),
             (Op::Dot, Batched::Same(matrix)) => self.rows(args[1]).dot(matrix.transpose(&[1, 0])),
             (Op::Dot, Batched::Rows(vectors)) => vectors.dot(self.get(args[1]).node()),
+            (Op::Solve { .. }, Batched::Same(lower)) => {
+                Node::apply(op.clone(), &[lower, self.rows(args[1]).transpose(&[1, 0])]).transpose(&[1, 0])
+            }
             _ => Node::apply(op.clone(), &self.all_rows(args)),
         }
     }

@@ -175,6 +175,7 @@ impl Analysis<'_> {
             Op::Dot => {
                 (0..2).any(|k| self.is_invariant(inst.args[k]) && self.source.ty(inst.args[1 - k]).shape.len() == 1)
             }
+            Op::Solve { .. } => self.is_invariant(inst.args[0]) && self.source.ty(inst.args[1]).shape.len() == 1,
             Op::Concat { .. } | Op::Reduce(..) | Op::ArgSort | Op::Check(_) => true,
             ref op => op.is_elementwise() || op.is_view(),
         };

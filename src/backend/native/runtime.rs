@@ -10,7 +10,7 @@ use std::slice::{from_raw_parts, from_raw_parts_mut};
 use genjit_kernels::Kernels;
 
 use crate::ir::random::Stream;
-use crate::ir::{triangular, Binary, Custom, Law, Unary};
+use crate::ir::{decompositions, triangular, Binary, Custom, Law, Unary};
 
 /// The address of a function of this module.
 pub(super) type Address = *const ();
@@ -112,32 +112,28 @@ pub(super) unsafe extern "C" fn add_row_dots(
     }
 }
 
-/// The product of row-major matrices. It goes by panels of `b` that stay in cache while every row of `a` passes.
+/// The product of row-major matrices.
 pub(super) unsafe extern "C" fn matrix_product(
-    kernels: &Kernels,
-    rows: usize,
-    inner: usize,
-    columns: usize,
+    m: usize,
+    k: usize,
+    n: usize,
     a: *const f64,
     b: *const f64,
     out: *mut f64,
 ) {
-    const PANEL: usize = 64;
     // SAFETY: see the module's documentation.
-    let (a, b, out) = unsafe {
-        (from_raw_parts(a, rows * inner), from_raw_parts(b, inner * columns), from_raw_parts_mut(out, rows * columns))
-    };
-    for first in (0..columns).step_by(PANEL) {
-        let (panel, width) = (b.get(first..).unwrap_or_default(), PANEL.min(columns - first));
-        for row in 0..rows {
-            kernels.combine_rows(
-                panel,
-                columns,
-                &a[row * inner..][..inner],
-                &mut out[row * columns + first..][..width],
-            );
-        }
-    }
+    let (a, b, out) = unsafe { (from_raw_parts(a, m * k), from_raw_parts(b, k * n), from_raw_parts_mut(out, m * n)) };
+    genjit_dense::multiply([m, k, n], a, b, out);
+}
+
+pub(super) unsafe extern "C" fn lu(n: usize, matrix: *const f64, out: *mut f64) {
+    // SAFETY: see the module's documentation; `out` has n + 1 rows.
+    unsafe { decompositions::lu(n, from_raw_parts(matrix, n * n), from_raw_parts_mut(out, (n + 1) * n)) }
+}
+
+pub(super) unsafe extern "C" fn eigen(n: usize, matrix: *const f64, out: *mut f64) {
+    // SAFETY: see the module's documentation; `out` has n + 1 rows.
+    unsafe { decompositions::eigen(n, from_raw_parts(matrix, n * n), from_raw_parts_mut(out, (n + 1) * n)) }
 }
 
 pub(super) unsafe extern "C" fn cholesky(n: usize, matrix: *const f64, out: *mut f64) {

@@ -6,7 +6,7 @@ use cranelift_codegen::ir::InstBuilder;
 
 use super::code::{Operand, Pointer, Reg};
 use super::emit::{Emitter, Place};
-use super::memory::{Array, Content, FAILED_AT, KERNELS};
+use super::memory::{Array, Content, FAILED_AT};
 use super::runtime::{self, Address};
 use super::unit::{CheckSite, Port};
 use crate::ir::{Check, Combine, Custom, Dtype, Inst, Law, Op, Shared, Tensor, Type, Value, Window};
@@ -38,9 +38,7 @@ impl<'a> Emitter<'a, '_> {
             },
             Op::Scatter(combine) => self.update_element(inst, *combine, dying.contains(&args[0])),
             Op::Concat { axis } => self.concat(inst, *axis),
-            Op::Dot => self.matrix_product(inst),
-            Op::Cholesky => self.cholesky(args[0]),
-            Op::Solve { transposed } => self.solve(args[0], *transposed, args[1]),
+            Op::Dot | Op::Cholesky | Op::Solve { .. } | Op::Lu | Op::Eigen => self.matrix_operation(inst),
             Op::ArgSort => self.argsort(args[0]),
             Op::Custom(custom) => self.custom(custom, args),
             Op::Draw(law, shape) => self.draw(*law, shape, args),
@@ -96,37 +94,6 @@ impl<'a> Emitter<'a, '_> {
             start += window.len;
         }
         Place::Array(joined)
-    }
-
-    fn matrix_product(&mut self, inst: &Inst) -> Place {
-        let (mut held, product) = (vec![], self.fresh(&self.function.ty(inst.results[0]).shape));
-        let operands = self.addresses(&inst.args, &mut held);
-        let sizes =
-            [product.layout.shape[0], held[1].layout.shape[0], product.layout.shape[1]].map(|len| self.code.size(len));
-        let kernels = self.code.load_as(I64, self.code.cell(KERNELS));
-        let args = [&[kernels], &sizes[..], &operands, &[self.address(&product)]].concat();
-        self.code.call(runtime::matrix_product as Address, &args, None);
-        self.release_all(held);
-        Place::Array(product)
-    }
-
-    fn cholesky(&mut self, matrix: Value) -> Place {
-        let (mut held, factor) = (vec![], self.fresh(&self.function.ty(matrix).shape));
-        let args =
-            [self.code.size(factor.layout.shape[0]), self.addresses(&[matrix], &mut held)[0], self.address(&factor)];
-        self.code.call(runtime::cholesky as Address, &args, None);
-        self.release_all(held);
-        Place::Array(factor)
-    }
-
-    fn solve(&mut self, lower: Value, transposed: bool, right_side: Value) -> Place {
-        let ty = self.function.ty(right_side);
-        let (mut held, x) = (vec![], self.copied(ty, &self.place(right_side)));
-        let sizes = [ty.shape[0], transposed.into(), ty.len()].map(|size| self.code.size(size));
-        let args = [&sizes[..], &self.addresses(&[lower], &mut held), &[self.address(&x)]].concat();
-        self.code.call(runtime::solve as Address, &args, None);
-        self.release_all(held);
-        Place::Array(x)
     }
 
     fn argsort(&mut self, keys: Value) -> Place {

@@ -1,8 +1,9 @@
 //! Whether a value lies in a support, and what to say when it does not.
 
-use super::{Bounds, Kind, Support};
+use super::{Bounds, Joint, Kind, Support};
 use crate::dist::last_axis;
 use crate::ir::{Binary, Compare, Dtype, Node, Scalar, Severity};
+use crate::lang::linalg::Rule;
 use crate::lang::Real;
 use crate::{Error, ErrorKind};
 
@@ -46,6 +47,24 @@ impl Support {
         self.pieces[1..].iter().fold(self.pieces[0].holds(x), |any, piece| any | piece.holds(x))
     }
 
+    /// What each event must satisfy as a whole, for the kinds that state it as rules.
+    fn rules(&self, x: Node) -> Vec<Rule> {
+        if let Kind::Joint(set) = self.kind {
+            return set.rules(x);
+        }
+        let sum = last_axis::sum(x);
+        let totals: Vec<Node> = self
+            .pieces
+            .iter()
+            .filter_map(|piece| Some(last_axis::entry(piece.upper?.broadcast(&x.shape()), 0)))
+            .collect();
+        let holds = totals.iter().fold(false.into(), |any: Node, &total| any | sum.compare(Compare::Eq, total));
+        vec![Rule::new(holds, &[vec![sum], totals].concat(), |found| {
+            let totals: Vec<_> = found.values[1..].iter().map(Scalar::to_string).collect();
+            format!("sum to {}, but sums to {}", totals.join(" or "), found.values[0])
+        })]
+    }
+
     /// Whether each event of `x` is in the support.
     pub(crate) fn contains(&self, x: Node) -> Node {
         let in_range = self.is_in_range(x);
@@ -53,6 +72,12 @@ impl Support {
             Kind::Real | Kind::Integer | Kind::Bool => in_range,
             Kind::Ordered => last_axis::reduce(in_range & ascends(x), Binary::And),
             Kind::Simplex => last_axis::reduce(in_range, Binary::And) & is_one(last_axis::sum(x)),
+            Kind::Joint(_) | Kind::Tally => {
+                let event_rank = self.joint_set().map_or(1, Joint::event_rank);
+                let rank = x.rank().saturating_sub(event_rank);
+                let in_range = in_range.reduce(Binary::And, &(rank..x.rank()).collect::<Vec<_>>());
+                self.rules(x).iter().fold(in_range, |all, rule| all & rule.holds(rank))
+            }
         }
     }
 
@@ -84,6 +109,10 @@ impl Support {
                 Error::new(ErrorKind::Data, message)
             }),
             Kind::Simplex => Support::check_sum(last_axis::sum(x), ErrorKind::Data, "the entries of a simplex"),
+            Kind::Joint(_) | Kind::Tally => {
+                let subject = format!("the value is outside the support: {}", self.describe());
+                self.rules(x).into_iter().for_each(|rule| rule.check(ErrorKind::Data, &subject));
+            }
             Kind::Real | Kind::Integer | Kind::Bool => {}
         }
     }

@@ -3,11 +3,16 @@
 //! A support includes its boundary, where a density may well be finite, unless it is [`Support::positive`].
 
 mod bounds;
+mod joint;
+mod matrices;
 mod membership;
 mod ordered;
 mod simplex;
+mod vectors;
 
 use bounds::Bounds;
+pub(super) use joint::Joint;
+pub(super) use matrices::ln_squaring;
 use rustc_hash::FxHashSet;
 
 use crate::ir::{Binary, Dtype, Node};
@@ -24,7 +29,10 @@ enum Kind {
     Real,
     Ordered,
     Simplex,
+    Joint(Joint),
     Integer,
+    /// Vectors of counts that sum to the upper bound.
+    Tally,
     Bool,
 }
 
@@ -61,6 +69,15 @@ impl Support {
         Support::new(Kind::Simplex, Some(0.0.into()), None)
     }
 
+    pub(super) fn joint(set: Joint) -> Support {
+        Support::new(Kind::Joint(set), None, None)
+    }
+
+    /// The last axis of `total`, if it has one, has length 1.
+    pub(super) fn tallies(total: Node) -> Support {
+        Support::new(Kind::Tally, Some(0i64.into()), Some(total))
+    }
+
     pub(super) fn counts(upper: Option<Node>) -> Support {
         Support::integers(Some(0i64.into()), upper)
     }
@@ -76,6 +93,13 @@ impl Support {
     /// The vectors of a real support that ascend along the last axis.
     pub(super) fn ordered(self) -> Support {
         Support { kind: Kind::Ordered, ..self }
+    }
+
+    pub(super) fn joint_set(&self) -> Option<Joint> {
+        match self.kind {
+            Kind::Joint(set) => Some(set),
+            _ => None,
+        }
     }
 
     pub(super) fn is_same_kind(&self, other: &Support) -> bool {
@@ -97,8 +121,8 @@ impl Support {
 
     pub(super) fn dtype(&self) -> Dtype {
         match self.kind {
-            Kind::Real | Kind::Ordered | Kind::Simplex => Dtype::F64,
-            Kind::Integer => Dtype::I64,
+            Kind::Real | Kind::Ordered | Kind::Simplex | Kind::Joint(_) => Dtype::F64,
+            Kind::Integer | Kind::Tally => Dtype::I64,
             Kind::Bool => Dtype::Bool,
         }
     }
@@ -109,6 +133,8 @@ impl Support {
             Kind::Ordered if self.pieces[0].is_unbounded() => "ordered".to_owned(),
             Kind::Ordered => format!("{} and ordered", self.range()),
             Kind::Simplex => "a simplex".to_owned(),
+            Kind::Joint(set) => set.describe().to_owned(),
+            Kind::Tally => "a vector of counts".to_owned(),
             Kind::Integer if self.pieces.iter().any(|piece| piece.upper.is_none()) => "a count".to_owned(),
             Kind::Integer => "an integer between its bounds".to_owned(),
             Kind::Bool => "true or false".to_owned(),
@@ -138,6 +164,9 @@ impl Support {
 
     /// The shape in unconstrained space of a value of this shape. `None` if the support is discrete.
     pub(crate) fn free_shape(&self, shape: &[usize]) -> Option<Vec<usize>> {
+        if let Kind::Joint(set) = self.kind {
+            return Some(set.free_shape(shape));
+        }
         let mut free = shape.to_vec();
         if let (Kind::Simplex, Some(len)) = (self.kind, free.last_mut()) {
             *len = len.saturating_sub(1);
@@ -151,7 +180,8 @@ impl Support {
             Kind::Real => self.hull().constrain(free),
             Kind::Ordered => ordered::constrain(self.hull(), free),
             Kind::Simplex => simplex::constrain(free),
-            Kind::Integer | Kind::Bool => (free, Node::from(0.0).broadcast(shape)),
+            Kind::Joint(set) => set.constrain(free, shape.last().copied().unwrap_or(1)),
+            Kind::Integer | Kind::Tally | Kind::Bool => (free, Node::from(0.0).broadcast(shape)),
         }
     }
 
@@ -161,7 +191,8 @@ impl Support {
             Kind::Real => self.hull().unconstrain(x),
             Kind::Ordered => ordered::unconstrain(self.hull(), x),
             Kind::Simplex => simplex::unconstrain(x),
-            Kind::Integer | Kind::Bool => x,
+            Kind::Joint(set) => set.unconstrain(x),
+            Kind::Integer | Kind::Tally | Kind::Bool => x,
         }
     }
 
