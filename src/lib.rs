@@ -21,6 +21,7 @@
 // The macros name this crate, and the samplers in it are written with them.
 extern crate self as genjit;
 
+pub mod ad;
 mod address;
 mod autodiff;
 mod backend;
@@ -38,7 +39,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use generative::{CompiledModel, ParticleFilter, ParticleFilterBuilder, Particles, SavedTrace, StepInput, Trace};
 pub use genjit_macros::{generative, r#gen, traced, Traced};
 pub use infer::{Hmc, Infer, LogDensity, Metric, Nuts, Sampler};
-pub use lang::{unroll, Bool, CustomError, CustomOp, GpKernel, Int, IntoShape, Real, Traced};
+pub use lang::{parallel, unroll, Bool, CustomError, CustomOp, GpKernel, Int, IntoShape, Parallel, Real, Traced};
 pub use model::{density, AddressGraph, ChoiceValue, Choices, Model, Selection, SiteInfo, SiteKind};
 pub use posterior::{Fit, Row, Summary, Undefined};
 pub use {ndarray, rand};
@@ -58,7 +59,7 @@ pub mod prelude {
         choices, factor, record, sample, select, untraced, Choices, CompiledModel, Model, ParticleFilter, Selection,
         Trace,
     };
-    pub use crate::{generative, r#gen, traced, unroll, Bool, GpKernel, Int, Real, Traced};
+    pub use crate::{generative, parallel, r#gen, traced, unroll, Bool, GpKernel, Int, Real, Traced};
     pub use crate::{infer, Fit, Hmc, Infer, LogDensity, Metric, Nuts};
 }
 
@@ -76,6 +77,10 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/language.md")]
 struct LanguageManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/differentiation.md")]
+struct DifferentiationManual;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/models.md")]

@@ -5,7 +5,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::visit_mut::VisitMut;
 use syn::{
     Attribute, BinOp, Block, Error, Expr, ExprBinary, ExprForLoop, ExprIf, ExprLoop, ExprWhile, Ident, Label, Lit,
-    RangeLimits,
+    Meta, RangeLimits,
 };
 
 use crate::rewrite::{Rewriter, statement};
@@ -72,6 +72,25 @@ fn take_max(attributes: &mut Vec<Attribute>) -> TokenStream {
         [.., max] => Error::new_spanned(max, "state a loop's greatest number of iterations once, as `#[max(100)]`")
             .into_compile_error(),
     }
+}
+
+/// Removes `#[checkpoint]` or `#[checkpoint(condition)]`, and gives the method call that passes it on.
+fn take_checkpoint(attributes: &mut Vec<Attribute>) -> Option<TokenStream> {
+    let stated: Vec<Attribute> = attributes.extract_if(.., |it| it.path().is_ident("checkpoint")).collect();
+    let is_wanted = match &stated[..] {
+        [] => return None,
+        [plain] if matches!(plain.meta, Meta::Path(_)) => quote!(true),
+        [only] if let Ok(condition) = only.parse_args::<Expr>() => condition.into_token_stream(),
+        [.., last] => Error::new_spanned(last, "write `#[checkpoint]` once, or `#[checkpoint(false)]` to forbid it")
+            .into_compile_error(),
+    };
+    Some(call_at(start_of(&stated[0]), "checkpoint", is_wanted))
+}
+
+fn not_traced(checkpoint: TokenStream) -> Expr {
+    let message =
+        "this loop runs on the host, so it has no tape to checkpoint; write `for i in a..b` or a plain `while`";
+    Expr::Verbatim(Error::new_spanned(checkpoint, message).into_compile_error())
 }
 
 /// The `Steps` of a range that is written out, with any `rev` and `step_by` after it.
@@ -229,6 +248,7 @@ impl Rewriter {
 
     pub fn for_loop(&mut self, for_loop: &mut ExprForLoop) -> Expr {
         let (span, max) = (for_loop.for_token.span, take_max(&mut for_loop.attrs));
+        let checkpoint = take_checkpoint(&mut for_loop.attrs);
         let attributes = std::mem::take(&mut for_loop.attrs);
         match bare(&for_loop.expr) {
             Expr::Reference(items) => self.note_collection(&items.expr),
@@ -242,6 +262,9 @@ impl Rewriter {
             (this.scope.hazard_since(mark), this.scope.state_since(mark))
         });
         let Some(steps) = steps(&for_loop.expr) else {
+            if let Some(checkpoint) = checkpoint {
+                return not_traced(checkpoint);
+            }
             enter_iterations(span, &mut for_loop.body, true);
             let (at, items) = (start_of(&for_loop.expr), bare(&for_loop.expr));
             *for_loop.expr = Expr::Verbatim(generated!(at => host_loop.over(#items)));
@@ -261,12 +284,13 @@ impl Rewriter {
         block_at(
             span,
             &attributes,
-            generated!(span => let (steps, max) = (#steps, #max); let #left = steps #run; #updates),
+            generated!(span => let (steps, max) = (#steps #checkpoint, #max); let #left = steps #run; #updates),
         )
     }
 
     pub fn while_loop(&mut self, while_loop: &mut ExprWhile) -> Expr {
         let (span, max) = (while_loop.while_token.span, take_max(&mut while_loop.attrs));
+        let checkpoint = take_checkpoint(&mut while_loop.attrs);
         let attributes = std::mem::take(&mut while_loop.attrs);
         let binds = has_let(&while_loop.cond);
         let (hazard, state) = self.scoped(loop_entry(&while_loop.label), |this| {
@@ -276,6 +300,9 @@ impl Rewriter {
             (this.scope.hazard_since(mark), this.scope.state_since(mark))
         });
         if binds || hazard.is_some() {
+            if let Some(checkpoint) = checkpoint {
+                return not_traced(checkpoint);
+            }
             if let Some((hazard, _)) = hazard.filter(|_| !binds) {
                 require_host(&mut while_loop.cond, hazard.guard());
             }
@@ -295,7 +322,7 @@ impl Rewriter {
                 if false { ::core::option::Option::Some(#condition) } else { ::core::option::Option::None }
             );
             let max = #max;
-            let #left = repeat #run;
+            let #left = repeat #checkpoint #run;
             #updates
         );
         block_at(span, &attributes, statements)

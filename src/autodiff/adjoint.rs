@@ -1,4 +1,5 @@
-//! The derivative of the result with respect to each value, as the reverse sweep adds it up.
+//! The derivative of the result with respect to each value, as the reverse sweep adds it up. Forward mode holds a tangent
+//! in an [`Adjoint`] too, while it scales it by a slope.
 
 use rustc_hash::FxHashMap;
 

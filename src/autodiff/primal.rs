@@ -2,21 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{element_count, trace, Block, Env, Function, Inst, Node, Op, Replay, Value};
-
-/// The longest chain of operations that is computed again. It bounds the recursion of [`Primals::fetch`].
-const MAX_CHAIN: usize = 64;
-
-/// Where a value is defined, and what it costs the reverse sweep to have it.
-#[derive(Clone, Copy, Default)]
-struct Origin {
-    /// The number of regions around it.
-    depth: usize,
-    /// If it follows cheaply from its loop's index and values outside its region, by how many operations in a row.
-    chain: Option<usize>,
-    /// Whether it would have to be kept for each iteration of a loop.
-    needs_stack: bool,
-}
+use super::origins::{origins, Origin};
+use super::tape::Unchecked;
+use crate::ir::{trace, Block, Env, Inst, Node, Op, Replay, Value};
 
 /// A region whose reverse is being traced.
 struct Scope<'f> {
@@ -38,39 +26,8 @@ pub(super) struct Primals<'f> {
 }
 
 impl<'f> Primals<'f> {
-    pub(super) fn new(forward: Env<'f>) -> Primals<'f> {
-        let source = forward.source;
-        let mut primals = Primals { forward, scopes: vec![], origins: vec![Origin::default(); source.value_count()] };
-        primals.classify(source, &source.body, &[]);
-        primals
-    }
-
-    /// `limits` has the most times that each region around `block` runs, outermost first.
-    fn classify(&mut self, source: &Function, block: &Block, limits: &[usize]) {
-        let (depth, repeats) = (limits.len(), element_count(limits) > 1);
-        let origin = |chain: Option<usize>| Origin { depth, chain, needs_stack: repeats && chain.is_none() };
-        for (position, param) in block.params.iter().enumerate() {
-            self.origins[param.index()] = origin((depth > 0 && position == 0).then_some(0));
-        }
-        for inst in source.insts(block) {
-            let limit = if let Op::Loop { limit } = inst.op { limit } else { 1 };
-            inst.regions.iter().for_each(|region| self.classify(source, region, &[limits, &[limit]].concat()));
-            let origin = origin(self.chain(source, inst, limits));
-            inst.results.iter().for_each(|result| self.origins[result.index()] = origin);
-        }
-    }
-
-    /// The [`Origin::chain`] of the result of `inst`.
-    fn chain(&self, source: &Function, inst: &Inst, limits: &[usize]) -> Option<usize> {
-        let is_cheap = inst.op.is_view() || matches!(inst.op, Op::Gather | Op::Iota(_)) || inst.op.is_arithmetic();
-        let len = source.ty(*inst.results.first().filter(|_| is_cheap && !limits.is_empty())?).len();
-        let longest = inst.args.iter().try_fold(0, |longest: usize, &arg| {
-            let Origin { depth, chain, needs_stack } = self.origins[arg.index()];
-            // Taping a few elements of a loop's array is cheaper than taping the array in order to read them again.
-            let is_larger = needs_stack && source.ty(arg).len() > len.saturating_mul(element_count(&limits[depth..]));
-            Some(longest.max(chain.or((depth < limits.len() && !is_larger).then_some(0))?))
-        })?;
-        (longest < MAX_CHAIN).then_some(longest + 1)
+    pub(super) fn new(forward: Env<'f>, varying: &[bool]) -> Primals<'f> {
+        Primals { origins: origins(forward.source, varying), forward, scopes: vec![] }
     }
 
     pub(super) fn enter(&mut self, owner: &'f Inst, block: &'f Block, index: Option<Node>) {
@@ -131,31 +88,16 @@ impl<'f> Primals<'f> {
     }
 
     fn run_again(&mut self, inst: &'f Inst, wanted: Value) -> Node {
-        let mut again = Unchecked(Env::new(self.forward.source));
+        let mut again = Env::new(self.forward.source);
         for value in inst.uses() {
-            again.0.set(value, self.get(value));
+            again.set(value, self.get(value));
         }
         let location = trace::location();
-        again.copy(inst);
+        Unchecked(&mut again).copy(inst);
         trace::locate(location);
         for &stack in &inst.results[inst.args.len()..] {
-            self.remember(stack, again.0.get(stack));
+            self.remember(stack, again.get(stack));
         }
-        again.0.get(wanted)
-    }
-}
-
-/// Leaves out the checks, which the forward sweep has passed.
-struct Unchecked<'f>(Env<'f>);
-
-impl<'f> Replay<'f> for Unchecked<'f> {
-    fn env(&mut self) -> &mut Env<'f> {
-        &mut self.0
-    }
-
-    fn inst(&mut self, inst: &'f Inst) {
-        if !matches!(inst.op, Op::Check(_)) {
-            self.copy(inst);
-        }
+        again.get(wanted)
     }
 }

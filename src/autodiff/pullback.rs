@@ -1,12 +1,10 @@
-//! The derivative of each operation without regions.
-
-use std::f64::consts::FRAC_2_SQRT_PI;
+//! The reverse of each operation without regions.
 
 use super::adjoint::Adjoint;
 use super::reverse::Reverse;
+use super::slopes::{self, only_where, repeated};
 use super::{decompositions, scatter, triangular};
-use crate::ir::{branch, trace, Binary, Combine, Compare, Custom, Dtype, Inst, Node, Op, Type, Unary, Window};
-use crate::{Error, ErrorKind};
+use crate::ir::{branch, Binary, Combine, Compare, Custom, Dtype, Inst, Node, Op, Type, Window};
 
 impl Reverse<'_> {
     /// Adds to the adjoint of argument `k` of `inst` its share of `dy`, the adjoint of the result.
@@ -19,12 +17,7 @@ impl Reverse<'_> {
         let y = self.primals.get(inst.results[0]);
         let zeros = |shape: &[usize]| Node::zeros(&Type::new(Dtype::F64, shape));
         let term = match &inst.op {
-            Op::Unary(op) => unary(*op, args[0], y, dy),
-            Op::Binary(Binary::Mul) if inst.args[0] == inst.args[1] => (k == 0).then(|| dy.times(2.0).times(args[0])),
-            Op::Binary(op) => Some(binary(*op, k == 0, args[0], args[1], y, dy)),
-            Op::Select => Some(only_where(args[0], k == 1, dy)),
-            // A slope of exactly 0 says that the operand has no effect.
-            Op::WithSlopes => (k % 2 == 1).then(|| dy.times(args[k + 1]).mask(|term| term)),
+            Op::Unary(_) | Op::Binary(_) | Op::Select | Op::WithSlopes => slopes::elementwise(inst, k, &args, y, dy),
             Op::Reshape(_) => Some(dy.map(|dy| dy.reshape(shape))),
             Op::Broadcast(to) => {
                 let repeated: Vec<usize> = (0..to.len()).filter(|&axis| shape.get(axis) != Some(&to[axis])).collect();
@@ -101,80 +94,12 @@ impl Reverse<'_> {
     }
 }
 
-/// `dy` where `condition` equals `side`, and exactly 0 elsewhere.
-fn only_where(condition: Node, side: bool, dy: Adjoint) -> Adjoint {
-    dy.mask(|dy| if side { condition.select(dy, 0.0) } else { condition.select(0.0, dy) })
-}
-
-fn unary(op: Unary, x: Node, y: Node, dy: Adjoint) -> Option<Adjoint> {
-    Some(match op {
-        Unary::Neg => dy.times(-1.0),
-        Unary::Abs => {
-            let nonzero = only_where(x.compare(Compare::Ne, 0.0), true, dy);
-            nonzero.map(|dy| x.compare(Compare::Lt, 0.0).select(-dy, dy))
-        }
-        Unary::Sqrt => dy.times(0.5).times(y.recip()),
-        Unary::Exp => dy.times(y),
-        Unary::ExpM1 => dy.times(x.unary(Unary::Exp)),
-        Unary::Ln => dy.times(x.recip()),
-        Unary::Ln1p => dy.times((x + 1.0).recip()),
-        // 1 − y² and y·(1 − y) would cancel in the tails.
-        Unary::Tanh => dy.times(logistic_density(x * 2.0) * 4.0),
-        Unary::Sigmoid => dy.times(y * (-x).unary(Unary::Sigmoid)),
-        Unary::Softplus => dy.times(x.unary(Unary::Sigmoid)),
-        Unary::LnGamma => dy.times(x.unary(Unary::Digamma)),
-        Unary::Erfc => dy.times((-(x * x)).unary(Unary::Exp) * -FRAC_2_SQRT_PI),
-        Unary::Sin => dy.times(x.unary(Unary::Cos)),
-        Unary::Cos => dy.times(-1.0).times(x.unary(Unary::Sin)),
-        Unary::Atan => dy.times((x * x + 1.0).recip()),
-        Unary::Digamma => {
-            dy.map(|_| trace::fail(Error::new(ErrorKind::Unsupported, "digamma cannot be differentiated")))
-        }
-        Unary::Floor | Unary::Trunc | Unary::Not | Unary::CountOnes | Unary::TrailingZeros => return None,
-    })
-}
-
-fn logistic_density(x: Node) -> Node {
-    let tail = (-x.unary(Unary::Abs)).unary(Unary::Sigmoid);
-    tail * (-tail + 1.0)
-}
-
-/// The share of the first operand `a`, or else of the second, `b`.
-fn binary(op: Binary, first: bool, a: Node, b: Node, y: Node, dy: Adjoint) -> Adjoint {
-    match op {
-        Binary::Add => dy,
-        Binary::Sub | Binary::Rem if first => dy,
-        Binary::Sub => dy.times(-1.0),
-        Binary::Rem => dy.times(-((a - y) / b)),
-        Binary::Mul | Binary::Weigh if first => dy.times(b),
-        Binary::Mul => dy.times(a),
-        Binary::Weigh => Adjoint::masked(a.weigh(dy.value())),
-        Binary::Div if first => dy.times(b.recip()),
-        Binary::Div if a.constant() == Some(1.0.into()) => dy.times(-1.0).times(y).times(y),
-        Binary::Div => dy.times(b.recip()).times(y).times(-1.0),
-        // A tie goes to the first operand.
-        Binary::Min => only_where(a.compare(Compare::Le, b), first, dy),
-        Binary::Max => only_where(b.compare(Compare::Le, a), first, dy),
-        // x⁰ has slope 0 in x even at 0, and 0ᵖ has slope 0 in p.
-        Binary::Pow if first => dy.times(b.weigh(a.binary(Binary::Pow, b - 1.0))),
-        Binary::Pow => dy.times(y.weigh(a.unary(Unary::Ln))),
-        Binary::And | Binary::Or | Binary::Xor | Binary::Shl | Binary::Shr | Binary::ChildKey => {
-            unreachable!("integers have no adjoint")
-        }
-    }
-}
-
 fn reduction(op: Binary, axes: &[usize], x: Node, y: Node, dy: Adjoint) -> Adjoint {
-    let shape = x.shape();
-    let kept: Vec<usize> = (0..shape.len()).map(|axis| if axes.contains(&axis) { 1 } else { shape[axis] }).collect();
-    let repeated = |node: Node| if node.rank() == 0 { node } else { node.reshape(&kept) }.broadcast(&shape);
     if op == Binary::Add {
-        return dy.map(repeated);
+        return dy.map(|dy| repeated(dy, axes, x));
     }
-    // Elements that tie for the extreme share it equally.
-    let is_extreme = x.compare(Compare::Eq, repeated(y));
-    let ties = is_extreme.convert(Dtype::F64).reduce(Binary::Add, axes);
-    only_where(is_extreme, true, dy.map(|dy| repeated(dy / ties)))
+    let (is_extreme, ties) = slopes::extremes(op, axes, x, y);
+    only_where(is_extreme, true, dy.map(|dy| repeated(dy / ties, axes, x)))
 }
 
 /// Marks the updates of a scatter that no later one overwrites, with the shape of the updates.
@@ -213,7 +138,7 @@ pub(super) fn product(first: bool, a: Node, b: Node, dy: Adjoint) -> Adjoint {
     if rows.min(inner).min(columns) < 4 || rows * inner * columns < WORTH_TESTING {
         return written_out(dy);
     }
-    let is_finite = other.unary(Unary::Abs).compare(Compare::Lt, f64::INFINITY).reduce_all(Binary::And);
+    let is_finite = slopes::is_finite(other).reduce_all(Binary::And);
     dy.map(|dy| {
         let arm = |is_finite| vec![if is_finite { by_matrix(dy) } else { written_out(Adjoint::masked(dy)).value() }];
         branch(is_finite, arm).first().copied().unwrap_or(Node::POISON)

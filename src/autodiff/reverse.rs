@@ -1,41 +1,57 @@
 //! The reverse sweep, through blocks, loops and branches.
 
+use super::activity::{among, varying};
 use super::adjoint::{Adjoint, Adjoints};
 use super::primal::Primals;
-use crate::ir::{branch, repeat, trace, Block, Dtype, Env, Function, Inst, Node, Op, Replay, Step, Value};
+use super::tape;
+use crate::ir::{branch, trace, Block, Env, Function, Inst, Lifted, Node, Op, Replay, Step, Strategy, Value};
 
-/// Traces `source` on `args`, then its reverse. Gives its results, then the gradient for each `f64` parameter.
-pub(super) fn sweep(source: &Function, args: &[Node]) -> Vec<Node> {
-    let body = &source.body;
-    let mut forward = Env::new(source);
-    let mut results = forward.inline(body, args);
-    let inputs: Vec<Value> =
-        body.params.iter().copied().filter(|&param| source.ty(param).dtype == Dtype::F64).collect();
-    let varying = varying(source, &inputs);
-    let mut reverse = Reverse { source, varying, primals: Primals::new(forward), adjoints: Adjoints::new(source) };
-    reverse.adjoints.add(body.results[0], Adjoint::of_result());
-    reverse.block(body);
-    results.extend(inputs.iter().map(|&input| reverse.adjoints.take_or_zeros(input)));
-    results
+/// Traces a function and then its reverse, into the current block.
+pub(super) struct Sweep<'a> {
+    function: &'a Function,
+    /// Which parameters get an adjoint.
+    active: &'a [bool],
+    keeps_checks: bool,
+    sums: Vec<Option<Adjoint>>,
 }
 
-/// Marks the floats that may depend on `inputs`. All the state of a loop varies if anything that it reads does.
-fn varying(source: &Function, inputs: &[Value]) -> Vec<bool> {
-    let mut varying = vec![false; source.value_count()];
-    inputs.iter().for_each(|input| varying[input.index()] = true);
-    source.walk(&source.body, &mut |inst| {
-        if inst.uses().any(|value| varying[value.index()]) {
-            for &value in inst.results.iter().chain(inst.regions.iter().flat_map(|region| &region.params)) {
-                varying[value.index()] = source.ty(value).dtype == Dtype::F64;
-            }
-        }
-    });
-    varying
+impl<'a> Sweep<'a> {
+    pub(super) fn new(function: &'a Function, active: &'a [bool]) -> Sweep<'a> {
+        Sweep { function, active, keeps_checks: true, sums: vec![] }
+    }
+
+    /// For a function that has already run on the same arguments, and so has passed its checks.
+    pub(super) fn again(self) -> Sweep<'a> {
+        Sweep { keeps_checks: false, ..self }
+    }
+
+    /// Starts from these adjoints of the parameters, so that a few elements of a large one are updated in place.
+    fn adding_to(self, sums: Vec<Option<Adjoint>>) -> Sweep<'a> {
+        Sweep { sums, ..self }
+    }
+
+    /// `seeds` are the adjoints of the results. Gives the results, and the adjoint of each parameter unless it is 0.
+    pub(super) fn run(self, args: &[Node], seeds: &[Option<Adjoint>]) -> (Vec<Node>, Vec<Option<Adjoint>>) {
+        let source = &match tape::expose(self.function, self.keeps_checks) {
+            Ok(taped) => taped,
+            Err(error) => return (vec![trace::fail(error); self.function.body.results.len()], vec![None; args.len()]),
+        };
+        let (body, mut forward) = (&source.body, Env::new(source));
+        let results = forward.inline(body, args);
+        let varying = varying(source, self.active);
+        let (primals, adjoints) = (Primals::new(forward, &varying), Adjoints::new(source));
+        let mut reverse = Reverse { source, varying, primals, adjoints };
+        let sums = body.params.iter().zip(&self.sums).filter_map(|(&param, &sum)| Some((param, sum?)));
+        sums.for_each(|(param, sum)| reverse.adjoints.add(param, sum));
+        reverse.add_each(&body.results, seeds);
+        reverse.block(body);
+        (results, reverse.take_each(&body.params))
+    }
 }
 
 pub(super) struct Reverse<'f> {
     pub source: &'f Function,
-    varying: Vec<bool>,
+    pub varying: Vec<bool>,
     pub primals: Primals<'f>,
     pub adjoints: Adjoints<'f>,
 }
@@ -48,11 +64,14 @@ impl<'f> Reverse<'f> {
     fn block(&mut self, block: &'f Block) {
         for inst in self.source.insts(block).rev() {
             trace::locate(inst.location);
-            let dys: Vec<Option<Adjoint>> = inst.results.iter().map(|&result| self.adjoints.take(result)).collect();
+            let dys = self.take_each(&inst.results);
             if trace::failed() || dys.iter().all(Option::is_none) || !inst.uses().any(|value| self.varies(value)) {
                 continue;
             }
             match (&inst.op, dys[0]) {
+                (Op::Loop { .. }, _) if self.source.runs_in_parallel(inst) => {
+                    self.reverse_parallel(inst, &dys).unwrap_or_else(|error| _ = trace::fail(error))
+                }
                 (Op::Loop { limit }, _) => self.reverse_loop(inst, *limit, &dys),
                 (Op::If, _) => self.reverse_branch(inst, &dys),
                 (Op::Concat { axis }, Some(dy)) => self.pull_back_concat(inst, *axis, dy),
@@ -69,6 +88,29 @@ impl<'f> Reverse<'f> {
         }
     }
 
+    /// Reverses a block of which only the parameters are taped, by running it again.
+    fn recomputed(&mut self, block: &'f Block) {
+        let Lifted { function, captures } = self.source.lift(block);
+        let inputs = [&block.params[..], &captures].concat();
+        let args: Vec<Node> = inputs.iter().map(|&input| self.primals.get(input)).collect();
+        let (seeds, sums) = (self.take_each(&block.results), self.take_each(&inputs));
+        let (_, sums) =
+            Sweep::new(&function, &among(&self.varying, &inputs)).again().adding_to(sums).run(&args, &seeds);
+        self.add_each(&inputs, &sums);
+    }
+
+    fn take_each(&mut self, values: &[Value]) -> Vec<Option<Adjoint>> {
+        values.iter().map(|&value| self.adjoints.take(value)).collect()
+    }
+
+    fn add_each(&mut self, values: &[Value], terms: &[Option<Adjoint>]) {
+        for (&value, term) in values.iter().zip(terms) {
+            if let Some(term) = term.filter(|_| self.varies(value)) {
+                self.adjoints.add(value, term);
+            }
+        }
+    }
+
     /// Removes the adjoints so far of what the regions of `inst` capture. They are threaded through the reversed
     /// regions, which add to them.
     fn take_captures(&mut self, inst: &Inst) -> (Vec<Value>, Vec<Node>) {
@@ -81,11 +123,7 @@ impl<'f> Reverse<'f> {
     }
 
     fn add_all(&mut self, values: &[Value], terms: &[Node]) {
-        for (&value, &term) in values.iter().zip(terms) {
-            if self.varies(value) {
-                self.adjoints.add(value, Adjoint::masked(term));
-            }
-        }
+        self.add_each(values, &terms.iter().map(|&term| Some(Adjoint::masked(term))).collect::<Vec<_>>());
     }
 
     fn reverse_branch(&mut self, inst: &'f Inst, dys: &[Option<Adjoint>]) {
@@ -94,11 +132,7 @@ impl<'f> Reverse<'f> {
             let arm = &inst.regions[usize::from(!side)];
             self.primals.enter(inst, arm, None);
             self.add_all(&captures, &sums);
-            for (&result, dy) in arm.results.iter().zip(dys) {
-                if let Some(dy) = dy.filter(|_| self.varies(result)) {
-                    self.adjoints.add(result, dy);
-                }
-            }
+            self.add_each(&arm.results, dys);
             self.block(arm);
             self.primals.leave();
             captures.iter().map(|&value| self.adjoints.take_or_zeros(value)).collect()
@@ -116,7 +150,9 @@ impl<'f> Reverse<'f> {
         );
 
         let trips = source.static_trips(inst).map_or_else(|| self.primals.get(inst.results[0]), |n| (n as i64).into());
-        let reversed = repeat(trips, limit, &sums, |step, sums| {
+        let is_recomputed = body.strategy == Strategy::Recomputed;
+        let strategy = if is_recomputed { body.strategy } else { Strategy::Plain };
+        let reversed = strategy.repeat(trips, limit, &sums, |step, sums| {
             let index = trips - 1i64 - step;
             self.primals.enter(inst, body, Some(index));
             self.add_all(&[captures.clone(), pick(&body.results)].concat(), sums);
@@ -125,7 +161,11 @@ impl<'f> Reverse<'f> {
                     self.adjoints.add(row, dy.map(|dy| dy.gather(&[index])));
                 }
             }
-            self.block(body);
+            if is_recomputed {
+                self.recomputed(body)
+            } else {
+                self.block(body)
+            }
             self.primals.leave();
             trace::locate(inst.location);
             let sums =

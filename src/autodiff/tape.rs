@@ -1,17 +1,19 @@
 //! Makes the values inside regions reachable from outside, where the reverse sweep can read them.
 
-use crate::ir::{branch_on, repeat, trace, Block, Env, Function, Inst, Node, Op, Options, Replay, Step};
+use crate::ir::{branch_on, trace, Block, Env, Function, Inst, Node, Op, Options, Replay, Step, Strategy};
 use crate::Result;
 
-/// Gives each loop a stack, and each branch a result, for every value of its regions. Calls are inlined.
-pub(super) fn expose(function: &Function) -> Result<Function> {
-    Expose { env: Env::new(function), defined: vec![] }.run(Options::default())
+/// Gives each loop a stack, and each branch a result, for every value of its regions. Calls are inlined. A loop whose
+/// iterations will be run again stacks only its state.
+pub(super) fn expose(function: &Function, keeps_checks: bool) -> Result<Function> {
+    Expose { env: Env::new(function), defined: vec![], keeps_checks }.run(Options::default())
 }
 
 struct Expose<'f> {
     env: Env<'f>,
     /// The values of the blocks that are being traced, innermost last.
     defined: Vec<Node>,
+    keeps_checks: bool,
 }
 
 impl<'f> Expose<'f> {
@@ -24,9 +26,15 @@ impl<'f> Expose<'f> {
     }
 
     fn expose_loop(&mut self, inst: &'f Inst, limit: usize) -> Vec<Node> {
-        let args = self.env.all(&inst.args);
-        let looped = repeat(args[0], limit, &args[1..], |index, state| {
-            let (results, defined) = self.block(&inst.regions[0], &[&[index], state].concat());
+        let (args, body) = (self.env.all(&inst.args), &inst.regions[0]);
+        let runs_again = body.strategy == Strategy::Recomputed || self.env.source.runs_in_parallel(inst);
+        let looped = body.strategy.repeat(args[0], limit, &args[1..], |index, state| {
+            let params = [&[index], state].concat();
+            let (results, defined) = match runs_again {
+                true if self.keeps_checks => (self.env.inline(body, &params), state.to_vec()),
+                true => (Unchecked(&mut self.env).inline(body, &params), state.to_vec()),
+                false => self.block(body, &params),
+            };
             trace::locate(inst.location);
             Step {
                 again: results[0],
@@ -68,9 +76,10 @@ impl<'f> Replay<'f> for Expose<'f> {
     fn inst(&mut self, inst: &'f Inst) {
         let results = match &inst.op {
             Op::Loop { limit } => self.expose_loop(inst, *limit),
+            Op::Check(_) if !self.keeps_checks => return,
             Op::If => self.expose_branch(inst),
             Op::Call(callee) => {
-                let mut inner = Expose { env: Env::new(callee), defined: vec![] };
+                let mut inner = Expose { env: Env::new(callee), defined: vec![], ..*self };
                 let results = inner.inline(&callee.body, &self.env.all(&inst.args));
                 self.defined.extend(inner.defined);
                 self.env.set_all(&inst.results, &results);
@@ -83,5 +92,20 @@ impl<'f> Replay<'f> for Expose<'f> {
         };
         self.env.set_all(&inst.results, &results);
         self.defined.extend(results);
+    }
+}
+
+/// Leaves out the checks, which the forward sweep has passed.
+pub(super) struct Unchecked<'e, 'f>(pub &'e mut Env<'f>);
+
+impl<'f> Replay<'f> for Unchecked<'_, 'f> {
+    fn env(&mut self) -> &mut Env<'f> {
+        self.0
+    }
+
+    fn inst(&mut self, inst: &'f Inst) {
+        if !matches!(inst.op, Op::Check(_)) {
+            self.copy(inst);
+        }
     }
 }

@@ -160,16 +160,14 @@ impl Builder {
     }
 
     fn require_within_limits(&self, results: &[Type]) -> Result<()> {
-        let too_large = results.iter().find(|ty| {
-            ty.len() > MAX_ELEMENTS || ty.shape.len() > MAX_RANK || ty.shape.iter().any(|&len| len > MAX_ELEMENTS)
-        });
-        let message = match too_large {
-            _ if !self.options.limited => return Ok(()),
-            Some(ty) => format!("shape {:?} passes the limit of {MAX_ELEMENTS} elements or {MAX_RANK} axes", ty.shape),
-            None if self.function.insts.len() < MAX_INSTRUCTIONS => return Ok(()),
-            None => format!("the model traces to more than {MAX_INSTRUCTIONS} operations"),
-        };
-        Err(Error::new(ErrorKind::Limit, message))
+        if !self.options.limited {
+            return Ok(());
+        }
+        results.iter().try_for_each(Type::require_within_limits)?;
+        if self.function.insts.len() < MAX_INSTRUCTIONS {
+            return Ok(());
+        }
+        Err(Error::new(ErrorKind::Limit, format!("the model traces to more than {MAX_INSTRUCTIONS} operations")))
     }
 
     fn has_effects(&self, op: &Op, regions: &[Block]) -> bool {
@@ -203,6 +201,17 @@ impl Builder {
                 Range::of(&inst.op, &args, ty)
             }
         }
+    }
+}
+
+impl Type {
+    pub(crate) fn require_within_limits(&self) -> Result<()> {
+        let Type { shape, .. } = self;
+        if self.len() <= MAX_ELEMENTS && shape.len() <= MAX_RANK && shape.iter().all(|&len| len <= MAX_ELEMENTS) {
+            return Ok(());
+        }
+        let message = format!("shape {shape:?} passes the limit of {MAX_ELEMENTS} elements or {MAX_RANK} axes");
+        Err(Error::new(ErrorKind::Limit, message))
     }
 }
 

@@ -23,14 +23,48 @@ pub(crate) struct Looped {
     pub stacks: Vec<Node>,
 }
 
+/// How a loop is to be run and differentiated. It never changes what the loop gives.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) enum Strategy {
+    /// The reverse sweep tapes it, or checkpoints it if the tape would be large.
+    #[default]
+    Plain,
+    /// It is taped, however long.
+    Taped,
+    /// It is checkpointed, however short.
+    Checkpointed,
+    /// Only its state is taped, and the reverse sweep runs each iteration again. Checkpointing leaves such a loop of blocks.
+    Recomputed,
+    /// Its iterations may run on threads: see [`Function::runs_in_parallel`](super::Function::runs_in_parallel).
+    Parallel,
+}
+
+impl Strategy {
+    /// Whether the loop should stay one. Array code would hold all its iterations at once, and run on one thread.
+    pub(crate) fn keeps_the_loop(self) -> bool {
+        !matches!(self, Strategy::Plain | Strategy::Taped)
+    }
+
+    /// [`repeat`], with this strategy.
+    pub(crate) fn repeat(
+        self,
+        count: Node,
+        limit: usize,
+        state: &[Node],
+        body: impl FnOnce(Node, &[Node]) -> Step,
+    ) -> Looped {
+        let params: Vec<Type> = [count].iter().chain(state).map(|node| node.ty()).collect();
+        let body = trace::region(&params, Some(limit), |params| {
+            let Step { again, state, rows } = body(params[0], &params[1..]);
+            [vec![again], state, rows].concat()
+        });
+        loop_over(count, limit, state, body.with_strategy(self))
+    }
+}
+
 /// Emits an [`Op::Loop`]. `body` takes the index and the state.
 pub(crate) fn repeat(count: Node, limit: usize, state: &[Node], body: impl FnOnce(Node, &[Node]) -> Step) -> Looped {
-    let params: Vec<Type> = [count].iter().chain(state).map(|node| node.ty()).collect();
-    let body = trace::region(&params, Some(limit), |params| {
-        let Step { again, state, rows } = body(params[0], &params[1..]);
-        [vec![again], state, rows].concat()
-    });
-    loop_over(count, limit, state, body)
+    Strategy::Plain.repeat(count, limit, state, body)
 }
 
 /// Emits an [`Op::Loop`] whose body is already traced.

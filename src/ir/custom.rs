@@ -22,6 +22,5 @@ pub(crate) trait CustomRules: Send + Sync {
     fn pull_back(&self, args: &[Node], y: Node, dy: Node, wanted: &[bool]) -> Vec<Option<Node>>;
 
     /// The tangent of the result `y`, given that of each argument that has one.
-    #[allow(dead_code)]
     fn push_forward(&self, args: &[Node], y: Node, tangents: &[Option<Node>]) -> Node;
 }

@@ -65,6 +65,7 @@ impl<'f> Prune<'f> {
                 self.inline(block, &[]);
                 self.env.all(&kept(&block.results))
             })
+            .with_strategy(block.strategy)
         };
         let regions = inst.regions.iter().map(prune).collect();
         trace::locate(inst.location);

@@ -23,13 +23,16 @@ mod elementwise;
 mod evaluate;
 mod interpreter;
 mod layout;
+mod lift;
 mod liveness;
 mod node;
 mod op;
+mod parallel;
 mod print;
 pub(crate) mod random;
 mod range;
 mod replay;
+mod slopes;
 mod sort;
 mod tensor;
 pub(crate) mod trace;
@@ -39,16 +42,18 @@ mod typing;
 mod verify;
 
 pub(crate) use builder::{Options, Region};
-pub(crate) use control::{branch, branch_on, loop_over, repeat, Step};
+pub(crate) use control::{branch, branch_on, loop_over, repeat, Looped, Step, Strategy};
 pub(crate) use custom::{Custom, CustomRules};
 pub(crate) use dead_code::drop_dead_code;
 pub(crate) use elementwise::{Binary, Compare, Unary};
 pub(crate) use evaluate::evaluate;
 pub(crate) use interpreter::interpret;
 pub(crate) use layout::Layout;
+pub(crate) use lift::{lift, Lifted};
 pub(crate) use liveness::LastUses;
 pub(crate) use node::Node;
 pub(crate) use op::{Check, Combine, Evidence, Op, Severity, Shared, Window};
+pub(crate) use parallel::{sink_broadcasts, LONG_ROW};
 pub(crate) use random::Law;
 pub(crate) use range::Range;
 pub(crate) use replay::{Env, Replay};
@@ -88,6 +93,8 @@ pub(crate) struct Block {
     pub results: Vec<Value>,
     /// The values of enclosing blocks that this one uses, in its own regions too.
     pub captures: Vec<Value>,
+    /// For the body of a loop, how to run it.
+    pub strategy: Strategy,
 }
 
 #[derive(Clone, Debug)]

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Block, Function, Op, Value, Window};
+use super::{Block, Function, Op, Strategy, Value, Window};
 
 impl Display for Value {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -71,6 +71,9 @@ impl Function {
             |values: &[Value]| values.iter().map(|&v| format!("{v}: {}", self.ty(v))).collect::<Vec<_>>().join(", ");
         let plain = |values: &[Value]| values.iter().map(|value| format!(" {value}")).collect::<String>();
         let margin = " ".repeat(indent);
+        if block.strategy != Strategy::Plain {
+            write!(f, " {}", lowercase(block.strategy))?;
+        }
         writeln!(f, " ({}) {{", typed(&block.params))?;
         for inst in self.insts(block) {
             let equals = if inst.results.is_empty() { "" } else { " = " };

@@ -52,6 +52,7 @@ pub(crate) trait Replay<'f>: Sized {
     fn region(&mut self, owner: &Inst, block: &'f Block) -> Region {
         let limit = if let Op::Loop { limit } = owner.op { Some(limit) } else { None };
         trace::region(&self.env().source.types(&block.params), limit, |params| self.inline(block, params))
+            .with_strategy(block.strategy)
     }
 
     /// Replays `block` into the current block, and gives its results.

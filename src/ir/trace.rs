@@ -8,16 +8,16 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::builder::Builder;
 pub(crate) use super::builder::{MAX_ELEMENTS, MAX_INSTRUCTIONS};
-use super::{Function, Location, Node, Op, Options, Region, Type, Value};
+use super::{Block, Function, Location, Node, Op, Options, Region, Strategy, Type, Value};
 use crate::{Error, ErrorKind, Result};
 
 /// The most rewrites in progress at once. One that emits an operation starts another, and would otherwise recurse along
 /// a chain of any length.
 const MAX_REWRITES: usize = 64;
 
-struct Tracer {
+pub(super) struct Tracer {
     id: u32,
-    builder: Builder,
+    pub builder: Builder,
     location: Location,
     pinned: bool,
     rewrites: usize,
@@ -39,7 +39,7 @@ impl Tracer {
             .collect()
     }
 
-    fn nodes(&self, values: &[Value]) -> Vec<Node> {
+    pub(super) fn nodes(&self, values: &[Value]) -> Vec<Node> {
         values.iter().map(|&value| Node::new(value, self.id)).collect()
     }
 }
@@ -49,7 +49,7 @@ fn with<T>(action: impl FnOnce(&mut Tracer) -> T) -> Option<T> {
 }
 
 /// Runs a step of the trace unless it has failed, and keeps the step's error.
-fn attempt<T>(step: impl FnOnce(&mut Tracer) -> Result<T>) -> Option<T> {
+pub(super) fn attempt<T>(step: impl FnOnce(&mut Tracer) -> Result<T>) -> Option<T> {
     with(|tracer| {
         if tracer.error.is_some() {
             return None;
@@ -173,6 +173,10 @@ pub(crate) fn pinned<T>(location: Location, body: impl FnOnce() -> T) -> T {
 }
 
 impl Region {
+    pub(crate) fn with_strategy(self, strategy: Strategy) -> Region {
+        Region(Block { strategy, ..self.0 })
+    }
+
     /// What the region yields: only the types of these values can be used outside it. Empty once the trace has failed.
     pub(crate) fn results(&self) -> Vec<Node> {
         with(|tracer| tracer.nodes(&self.0.results)).unwrap_or_default()

@@ -2,7 +2,7 @@
 
 use super::traced::{Leaves, Traced};
 use super::{at_caller, Int, Real};
-use crate::ir::{Binary, Law, Node};
+use crate::ir::{Binary, Dtype, Law, Node};
 
 /// One stream of random numbers. Equal keys give equal draws, so each draw needs a [`child`](Key::child) of its own.
 #[derive(Clone, Copy, Debug)]
@@ -40,7 +40,7 @@ impl Key {
 
 impl Traced for Key {
     fn map_leaves(&self, leaves: &mut Leaves) -> Key {
-        Key { key: leaves.visit(self.key), stream: leaves.visit(self.stream) }
+        Key { key: leaves.visit(self.key, Dtype::I64), stream: leaves.visit(self.stream, Dtype::I64) }
     }
 
     fn poisoned() -> Key {

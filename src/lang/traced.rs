@@ -1,7 +1,7 @@
 //! Structures of traced arrays.
 
 use super::{Bool, Int, Real};
-use crate::ir::Node;
+use crate::ir::{Dtype, Node};
 
 /// A value made of traced arrays, which a loop can carry and an `if` can choose.
 ///
@@ -48,6 +48,8 @@ pub struct Leaves {
     pub(crate) nodes: Vec<Node>,
     /// The length of each `Vec` on the way.
     pub(crate) lengths: Vec<usize>,
+    /// The kind of each array, which poison does not tell.
+    pub(crate) dtypes: Vec<Dtype>,
     replacements: std::vec::IntoIter<Node>,
 }
 
@@ -63,7 +65,8 @@ impl Leaves {
         Leaves { replacements: replacements.into_iter(), ..Leaves::default() }
     }
 
-    pub(super) fn visit(&mut self, node: Node) -> Node {
+    pub(super) fn visit(&mut self, node: Node, dtype: Dtype) -> Node {
+        self.dtypes.push(dtype);
         self.nodes.push(node);
         self.replacements.next().unwrap_or(node)
     }
@@ -80,10 +83,10 @@ pub(crate) fn with_nodes<T: Traced>(value: &T, nodes: &[Node]) -> T {
 }
 
 macro_rules! arrays {
-    ($($Kind:ident)*) => {$(
+    ($($Kind:ident $dtype:ident),*) => {$(
         impl Traced for $Kind {
             fn map_leaves(&self, leaves: &mut Leaves) -> Self {
-                $Kind(leaves.visit(self.0))
+                $Kind(leaves.visit(self.0, Dtype::$dtype))
             }
 
             fn poisoned() -> Self {
@@ -93,7 +96,7 @@ macro_rules! arrays {
     )*};
 }
 
-arrays!(Real Int Bool);
+arrays!(Real F64, Int I64, Bool Bool);
 
 impl Traced for () {
     fn map_leaves(&self, _: &mut Leaves) {}
@@ -133,7 +136,7 @@ macro_rules! tuples {
         tuples!($each [$($done)* $A $B $field,] $($rest)*);
     };
 }
-pub(super) use tuples;
+pub(crate) use tuples;
 
 macro_rules! traced_tuple {
     ($($A:ident $B:ident $field:tt,)*) => {

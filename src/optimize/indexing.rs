@@ -1,7 +1,7 @@
 //! Turns gathers and scatters whose indices step evenly into slices, and lays data out for matrix products.
 
-use super::{core, fold, operands};
-use crate::ir::{Binary, Combine, Node, Op, Window};
+use super::{core, fold, operands, rows};
+use crate::ir::{element_count, Binary, Combine, Node, Op, Window, LONG_ROW};
 
 pub(super) fn rewrite(op: &Op, args: &[Node]) -> Option<Node> {
     match op {
@@ -55,6 +55,13 @@ fn gather(x: Node, indices: &[Node]) -> Option<Node> {
         let picked = steps.iter().fold(x, |x, step| x.slice(step.window)).transpose(&order);
         return Some(picked.reshape(&lens.collect::<Vec<_>>()).broadcast(&result));
     }
+    // One row, then evenly spaced elements of it, as in a block of a parallel loop.
+    let is_in_one_row = !sites.is_empty() && indices.len() > 1 && core(indices[0]).rank() == 0;
+    let row_len = x.len() / shape[0];
+    let reads_little_else = row_len <= element_count(&result) || (fold::is_known(x) && row_len >= LONG_ROW);
+    if is_in_one_row && reads_little_else && progressions(&shape[1..], &indices[1..]).is_some() {
+        return Some(x.gather(&[core(indices[0])]).gather(&indices[1..]));
+    }
     let cores: Vec<Node> = indices.iter().map(|&index| core(index)).collect();
     match Node::common_shape(cores.iter().map(|core| core.shape())).ok()? {
         common if common != sites && common.is_empty() => Some(x.gather(&cores).spread(&sites, &[])),
@@ -84,6 +91,10 @@ fn scatter(base: Node, update: Node, indices: &[Node], combine: Combine) -> Opti
     })
 }
 
+fn is_data(matrix: Node) -> bool {
+    (fold::is_known(matrix) && core(matrix) == matrix) || rows::of_data(matrix).is_some()
+}
+
 /// The kernels sweep along rows, so a tall matrix of data is stored transposed.
 fn product(a: Node, b: Node) -> Option<Node> {
     let matrix = match (a.rank(), b.rank()) {
@@ -91,7 +102,7 @@ fn product(a: Node, b: Node) -> Option<Node> {
         (1, 2) => b,
         _ => return None,
     };
-    let is_tall_data = fold::is_known(matrix) && core(matrix) == matrix && matrix.shape()[0] > matrix.shape()[1];
+    let is_tall_data = is_data(matrix) && matrix.shape()[0] > matrix.shape()[1];
     let is_transposed = matches!(matrix.definition(), Some((Op::Transpose(_), _)));
     let flipped = (is_tall_data || is_transposed).then(|| matrix.transpose(&[1, 0]))?;
     Some(if matrix == a { b.dot(flipped) } else { flipped.dot(a) })
@@ -100,9 +111,8 @@ fn product(a: Node, b: Node) -> Option<Node> {
 /// A matrix of data times a repeated vector, summed along `axis`. A vectorised loop over rows leaves this.
 fn summed_product(terms: Node, axis: usize) -> Option<Node> {
     let factors = operands(terms, Op::Binary(Binary::Mul))?;
-    let is_matrix = |node: Node| fold::is_known(node) && core(node) == node;
-    let (matrix, other) = if is_matrix(factors[0]) { (factors[0], factors[1]) } else { (factors[1], factors[0]) };
+    let (matrix, other) = if is_data(factors[0]) { (factors[0], factors[1]) } else { (factors[1], factors[0]) };
     let (lens, vector) = (core(other).shape(), core(other));
-    let fits = is_matrix(matrix) && lens.len() == 2 && lens[1 - axis] == 1 && lens[axis] == terms.shape()[axis];
+    let fits = is_data(matrix) && lens.len() == 2 && lens[1 - axis] == 1 && lens[axis] == terms.shape()[axis];
     fits.then(|| if axis == 1 { matrix.dot(vector.flatten()) } else { vector.flatten().dot(matrix) })
 }

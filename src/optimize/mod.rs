@@ -7,6 +7,7 @@ mod algebra;
 mod batch;
 mod fold;
 mod indexing;
+mod rows;
 mod simplify;
 mod sums;
 #[cfg(test)]
@@ -16,7 +17,7 @@ mod views;
 
 use crate::autodiff;
 use crate::ir::{drop_dead_code, Function, Node, Op, Options};
-use crate::Result;
+use crate::{ErrorKind, Result};
 
 /// Each round turns one level of nested loops into array code.
 const MAX_ROUNDS: usize = 8;
@@ -28,6 +29,7 @@ const FINISHING: Options = Options { rewrite: Some(rewrite_without_slopes), ..SI
 fn rewrite(op: &Op, args: &[Node]) -> Option<Node> {
     views::rewrite(op, args)
         .or_else(|| fold::rewrite(op, args))
+        .or_else(|| rows::rewrite(op, args))
         .or_else(|| indexing::rewrite(op, args))
         .or_else(|| algebra::rewrite(op, args))
 }
@@ -50,11 +52,12 @@ fn finish(stage: &str, function: Function) -> Result<Function> {
 ///
 /// The result is for running: it has lost the slopes that were written by hand.
 pub(crate) fn optimize(function: &Function) -> Result<Function> {
-    optimize_with(function, FINISHING)
+    optimize_with(&drop_dead_code(function)?, FINISHING)
 }
 
+/// `function` has no dead code.
 fn optimize_with(function: &Function, options: Options) -> Result<Function> {
-    let mut function = finish("simplifying", simplify::simplify(&drop_dead_code(function)?, options, false)?.0)?;
+    let mut function = finish("simplifying", simplify::simplify(function, options, false)?.0)?;
     for _ in 0..MAX_ROUNDS {
         let mut has_regions = false;
         function.walk(&function.body, &mut |inst| has_regions |= !inst.regions.is_empty());
@@ -72,8 +75,23 @@ fn optimize_with(function: &Function, options: Options) -> Result<Function> {
 
 /// [`autodiff::value_and_gradient`] for a function whose first result is a log density, optimised before and after.
 pub(crate) fn log_density_with_gradient(function: &Function) -> Result<Function> {
-    let density = finish("distributing sums", sums::distribute(&optimize_with(function, SIMPLIFYING)?)?)?;
-    optimize(&autodiff::value_and_gradient(&density, FINISHING)?)
+    let simplified = optimize_with(&drop_dead_code(function)?, SIMPLIFYING)?;
+    let density = finish("distributing sums", sums::distribute(&simplified)?)?;
+    optimize_with(&autodiff::value_and_gradient(&density, FINISHING)?, FINISHING)
+}
+
+/// What `differentiate` makes of the optimised `function`. It keeps its slopes, so it can be differentiated in its turn.
+pub(crate) fn derivative(
+    function: &Function,
+    differentiate: impl FnOnce(&Function, Options) -> Result<Function>,
+) -> Result<Function> {
+    let pruned = drop_dead_code(function)?;
+    // A check that is certain to fail is no error yet, since the derivative may lie in a branch that is never taken.
+    let simplified = optimize_with(&pruned, SIMPLIFYING).or_else(|error| match error.kind() {
+        ErrorKind::Internal => Err(error),
+        _ => Ok(pruned),
+    });
+    differentiate(&simplified?, SIMPLIFYING)
 }
 
 /// The operands of `node`, if `op` gives it.

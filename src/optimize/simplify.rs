@@ -4,7 +4,7 @@ use super::vectorize::Split;
 use rustc_hash::FxHashMap;
 
 use super::fold;
-use crate::ir::{repeat, trace, Block, Env, Function, Inst, Node, Op, Options, Replay, Step};
+use crate::ir::{trace, Block, Env, Function, Inst, Node, Op, Options, Replay, Step};
 use crate::Result;
 
 /// A loop of at most this many iterations is written out, if that makes at most this many instructions.
@@ -55,7 +55,7 @@ impl<'f> Simplify<'f> {
         let has_stacks = inst.results.len() > args.len();
         let limit = if has_stacks { limit } else { limit.min(args[0].range().hi.max(0) as usize) };
         let is_unchanged = |k: usize| body.results[k] == body.params[k];
-        let looped = repeat(args[0], limit, &args[1..], |index, state| {
+        let looped = body.strategy.repeat(args[0], limit, &args[1..], |index, state| {
             let params: Vec<Node> = [index]
                 .into_iter()
                 .chain((1..args.len()).map(|k| if is_unchanged(k) { args[k] } else { state[k - 1] }))
@@ -82,10 +82,10 @@ impl<'f> Simplify<'f> {
             size += 1;
             inner_goes_first |= Split::of(source, inner).is_some();
         });
+        let is_short =
+            |trips| trips <= UNROLLED_TRIPS && trips * size <= UNROLLED_INSTS && !body.strategy.keeps_the_loop();
         match (trips, Split::of(source, inst)) {
-            (Some(trips), _) if trips <= 1 || (trips <= UNROLLED_TRIPS && trips * size <= UNROLLED_INSTS) => {
-                Some(self.unroll(inst, body, trips))
-            }
+            (Some(trips), _) if trips <= 1 || is_short(trips) => Some(self.unroll(inst, body, trips)),
             _ if inner_goes_first => None,
             (_, Some(split)) => Some(split.emit(self)),
             // A loop that may end early can have stacks far larger than its work.

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::batch::{Batch, Batched};
 use super::simplify::Simplify;
-use crate::ir::{repeat, trace, Binary, Block, Combine, Dtype, Function, Inst, Node, Op, Replay, Step, Value};
+use crate::ir::{trace, Binary, Block, Combine, Dtype, Function, Inst, Node, Op, Replay, Step, Value};
 
 /// Past these sizes, an operation is efficient within one iteration, or too large to do for all of them at once.
 const MAX_ROW: usize = 1024;
@@ -36,6 +36,9 @@ impl<'f> Split<'f> {
     /// The split of `inst`, if it is a loop that gains from one.
     pub(super) fn of(source: &'f Function, inst: &'f Inst) -> Option<Split<'f>> {
         let (trips, body) = (source.static_trips(inst).filter(|&trips| trips > 1)?, &inst.regions[0]);
+        if body.strategy.keeps_the_loop() {
+            return None;
+        }
         // Even scalars become arrays with a row for each iteration, which is too much unless the loop has one already.
         if trips > MAX_BATCH
             && inst.uses().chain(inst.results.iter().copied()).all(|it| source.ty(it).len() < trips / 2)
@@ -119,7 +122,7 @@ impl<'f> Split<'f> {
         let within = self.at(Stage::Within).flat_map(|inst| &inst.results);
         let stacked: Vec<Value> = pick(&body.params).into_iter().chain(within.copied()).collect();
         let initial = pass.env.all(&pick(&self.inst.args));
-        let looped = repeat((self.trips as i64).into(), self.trips, &initial, |index, state| {
+        let looped = body.strategy.repeat((self.trips as i64).into(), self.trips, &initial, |index, state| {
             pass.env.set(body.params[0], index);
             pass.env.set_all(&pick(&body.params), state);
             for &(inst, stage) in &self.stages {

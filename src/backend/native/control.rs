@@ -128,6 +128,9 @@ impl<'a> Emitter<'a, '_> {
     }
 
     pub(super) fn emit_loop(&mut self, inst: &'a Inst, limit: usize, dying: &[Value]) {
+        if let Some(body) = self.parallel.get(&inst.results[0]) {
+            return self.emit_parallel(inst, limit, body);
+        }
         let (function, body, carried) = (self.function, &inst.regions[0], inst.args.len());
         let initial = inst.args.iter().enumerate().skip(1).map(|(k, &arg)| {
             if function.ty(arg).is_scalar() {

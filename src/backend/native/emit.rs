@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::code::{Code, Operand, Pointer, Reg, WORD};
 use super::kernel::{Access, Kernel};
 use super::memory::{Array, Buffers, Content};
+use super::parallel::Body;
 use super::unit::{Port, Unit};
 use crate::ir::{Block, Dtype, Function, Inst, LastUses, Layout, Type, Value};
 
@@ -29,6 +30,8 @@ pub(super) struct Emitter<'a, 'm> {
     pub function: &'a Function,
     pub groups: &'a FxHashMap<Value, usize>,
     pub last_uses: &'a LastUses,
+    /// The bodies of the parallel loops, by their first results.
+    pub parallel: &'a FxHashMap<Value, Body>,
     /// The matrices that are multiplied by vectors.
     pub multiplied: FxHashSet<Value>,
     pub buffers: Buffers,

@@ -4,8 +4,11 @@
 //! always reached through their cells, so exchanging two pointers moves an array without copying it: that is how loops
 //! carry arrays, branches yield them and calls return them.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
+use super::Program;
 use crate::ir::{Custom, Layout, Shared, Tensor};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,6 +33,8 @@ pub(super) enum Content {
         words: Vec<u64>,
         start: usize,
     },
+    /// A pointer to the workspaces in which threads run this body of a parallel loop.
+    Team(Arc<Program>),
     /// A pointer to this many words.
     Buffer(usize),
     /// A pointer to this operation.

@@ -4,6 +4,7 @@
 //! 2. [`emit`] walks the function. Scalars live in registers and arrays in the buffers of [`memory`].
 //! 3. [`group`] turns each group into one [`kernel`], which [`tiling`] cuts into phases and [`loops`] emits: `f64x2`
 //!    loops for arithmetic, between calls to the wide kernels in [`runtime`].
+//! 4. The body of a [`parallel`] loop is a program of its own, which threads run.
 //!
 //! The code is memory-safe because every shape is static, and every index is clamped unless its range proves it.
 
@@ -20,6 +21,7 @@ mod lanes;
 mod loops;
 mod matrices;
 mod memory;
+mod parallel;
 mod runtime;
 mod schedule;
 mod single;
@@ -95,6 +97,21 @@ fn host_module() -> Result<JITModule> {
     Ok(JITModule::new(JITBuilder::with_isa(isa, cranelift_module::default_libcall_names())))
 }
 
+impl Program {
+    fn new(function: &Function, kernels: Kernels) -> Result<Program> {
+        let mut code = OwnedCode(None);
+        let module = code.0.insert(host_module()?);
+        let mut unit = Unit::new(module, kernels);
+        let interface = unit.compile(function)?;
+        let (memory, checks) = unit.finish();
+        module.finalize_definitions().map_err(internal)?;
+        let address = module.get_finalized_function(interface.id);
+        // SAFETY: `Unit::compile` declares each function as (i64) -> i64 in the platform's C calling convention.
+        let entry = unsafe { std::mem::transmute::<*const u8, Entry>(address) };
+        Ok(Program { entry, interface, memory, checks, kernels, _code: Mutex::new(code) })
+    }
+}
+
 impl Compiled {
     /// Compiles `function` as it stands, for the widest kernels that this processor has.
     pub(crate) fn new(function: &Function) -> Result<Compiled> {
@@ -102,17 +119,7 @@ impl Compiled {
     }
 
     pub(in crate::backend) fn with_kernels(function: &Function, kernels: Kernels) -> Result<Compiled> {
-        let mut code = OwnedCode(None);
-        let module = code.0.insert(host_module()?);
-        let mut unit = Unit::new(module);
-        let interface = unit.compile(function)?;
-        let (memory, checks) = unit.finish();
-        module.finalize_definitions().map_err(internal)?;
-        let address = module.get_finalized_function(interface.id);
-        // SAFETY: `Unit::compile` declares each function as (i64) -> i64 in the platform's C calling convention.
-        let entry = unsafe { std::mem::transmute::<*const u8, Entry>(address) };
-        let program = Program { entry, interface, memory, checks, kernels, _code: Mutex::new(code) };
-        Ok(Compiled { program: Arc::new(program), idle: Mutex::default() })
+        Ok(Compiled { program: Arc::new(Program::new(function, kernels)?), idle: Mutex::default() })
     }
 
     pub(crate) fn workspace(&self) -> Result<Workspace> {

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{element_count, trace, Block, Env, Function, Inst, Node, Op, Options, Replay, Value};
+use crate::ir::{element_count, trace, Block, Env, Function, Inst, Node, Op, Options, Replay, Value, LONG_ROW};
 use crate::Result;
 
 /// Past this many operations, a group gains nothing and spills registers.
@@ -34,6 +34,7 @@ pub(super) fn swept_shape<'f>(function: &'f Function, inst: &Inst) -> Option<&'f
     let shape = |value: Value| &function.ty(value).shape[..];
     let swept = match inst.op {
         _ if inst.op.is_elementwise() => shape(inst.results[0]),
+        Op::Gather if is_row_in_place(function, inst) => &[],
         Op::Gather => shape(inst.results[0]),
         Op::Reduce(..) => shape(inst.args[0]),
         Op::Scatter(_) | Op::UpdateSlice(..) => shape(inst.args[1]),
@@ -47,6 +48,15 @@ pub(super) fn swept_shape<'f>(function: &'f Function, inst: &Inst) -> Option<&'f
     (!swept.is_empty()).then_some(swept)
 }
 
+/// Whether a gather picks one long row of data or of an argument. Those never change, so it is read where it lies.
+fn is_row_in_place(function: &Function, inst: &Inst) -> bool {
+    let is_fixed = match function.definition(inst.args[0]) {
+        Some(source) => matches!(source.op, Op::Data(_)),
+        None => function.body.params.contains(&inst.args[0]),
+    };
+    is_fixed && function.ty(inst.args[1]).is_scalar() && function.ty(inst.results[0]).len() >= LONG_ROW
+}
+
 /// Whether `inst` takes argument `k` one element at a time, in the order of its sweep.
 pub(super) fn streams_in(function: &Function, inst: &Inst, k: usize) -> bool {
     let is_swept = swept_shape(function, inst) == Some(&function.ty(inst.args[k]).shape);
@@ -58,7 +68,7 @@ pub(super) fn streams_in(function: &Function, inst: &Inst, k: usize) -> bool {
 /// Whether each element of the result is complete as soon as the sweep has passed it.
 pub(super) fn streams_out(function: &Function, inst: &Inst) -> bool {
     inst.op.is_elementwise()
-        || inst.op == Op::Gather
+        || (inst.op == Op::Gather && !is_row_in_place(function, inst))
         || (inst.op == Op::Dot && function.ty(inst.args[0]).shape.len() == 1)
 }
 

@@ -9,7 +9,7 @@ use super::emit::{Emitter, Place};
 use super::memory::{Array, Content, FAILED_AT};
 use super::runtime::{self, Address};
 use super::unit::{CheckSite, Port};
-use crate::ir::{Check, Combine, Custom, Dtype, Inst, Law, Op, Shared, Tensor, Type, Value, Window};
+use crate::ir::{Check, Combine, Custom, Dtype, Inst, Law, Layout, Op, Shared, Tensor, Type, Value, Window};
 
 impl<'a> Emitter<'a, '_> {
     pub(super) fn inst(&mut self, inst: &'a Inst, dying: &[Value]) {
@@ -30,6 +30,7 @@ impl<'a> Emitter<'a, '_> {
                 self.code.apply(&inst.op, function.ty(args[args.len() - 1]).dtype, &operands).into()
             }
             Op::Gather => match self.place(args[0]) {
+                Place::Array(array) if !function.ty(inst.results[0]).is_scalar() => self.row(&array, &args[1..]),
                 Place::Array(array) => {
                     let element = self.element(&array, &args[1..]);
                     self.code.load(function.ty(args[0]).dtype, element).into()
@@ -52,6 +53,15 @@ impl<'a> Emitter<'a, '_> {
     fn element(&mut self, array: &Array, indices: &[Value]) -> Pointer {
         let (start, shift) = (self.start(array), self.shift(&array.layout, indices));
         self.code.advance(start, shift)
+    }
+
+    /// A row of an array that never changes, through a cell of its own.
+    fn row(&mut self, array: &Array, indices: &[Value]) -> Place {
+        let (start, cell) = (self.element(array, indices), self.unit.memory.add(Content::Word));
+        let address = self.code.address(start);
+        self.code.store(address, self.code.cell(cell));
+        let (shape, strides) = (&array.layout.shape[indices.len()..], &array.layout.strides[indices.len()..]);
+        Place::Array(Array { cell, layout: Layout { shape: shape.to_vec(), strides: strides.to_vec(), offset: 0 } })
     }
 
     fn view(&mut self, inst: &Inst) -> Place {

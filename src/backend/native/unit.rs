@@ -5,14 +5,16 @@ use cranelift_codegen::ir::AbiParam;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_jit::JITModule;
 use cranelift_module::{FuncId, Module};
+use genjit_kernels::Kernels;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::code::Code;
 use super::emit::Emitter;
 use super::internal;
 use super::memory::{Buffers, Cell, Memory, MAX_WORDS};
+use super::parallel::compile_bodies;
 use super::schedule::{schedule, swept_shape, Schedule};
-use crate::ir::{Check, Function, LastUses, Op, Shared, Type};
+use crate::ir::{sink_broadcasts, Check, Function, LastUses, Op, Shared, Type};
 use crate::{Error, ErrorKind, Result};
 
 /// A cell through which a value passes: a scalar itself, or a pointer to a row-major array.
@@ -43,11 +45,12 @@ pub(super) struct Unit<'m> {
     pub memory: Memory,
     pub checks: Vec<CheckSite>,
     pub callees: FxHashMap<Shared<Function>, Interface>,
+    kernels: Kernels,
 }
 
 impl<'m> Unit<'m> {
-    pub(super) fn new(module: &'m mut JITModule) -> Unit<'m> {
-        Unit { module, memory: Memory::new(), checks: vec![], callees: FxHashMap::default() }
+    pub(super) fn new(module: &'m mut JITModule, kernels: Kernels) -> Unit<'m> {
+        Unit { module, memory: Memory::new(), checks: vec![], callees: FxHashMap::default(), kernels }
     }
 
     pub(super) fn finish(self) -> (Memory, Vec<CheckSite>) {
@@ -72,7 +75,7 @@ impl<'m> Unit<'m> {
                 _ => {}
             }
         }
-        let interface = self.define(&schedule(function)?)?;
+        let interface = self.define(&schedule(&*sink_broadcasts(function)?)?)?;
         if self.memory.buffer_lens().sum::<usize>() > MAX_WORDS {
             return Err(too_large());
         }
@@ -94,6 +97,9 @@ impl<'m> Unit<'m> {
             }
         });
 
+        let mut parallel = FxHashMap::default();
+        compile_bodies(function, &function.body, self.kernels, &mut parallel)?;
+
         let mut b = FunctionBuilder::new(&mut context.func, &mut builder_context);
         let entry = b.create_block();
         let cells = b.append_block_param(entry, I64);
@@ -103,6 +109,7 @@ impl<'m> Unit<'m> {
             function,
             groups: &schedule.groups,
             last_uses: &LastUses::of(function),
+            parallel: &parallel,
             multiplied,
             buffers: Buffers::default(),
             places: vec![None; function.value_count()],

@@ -5,16 +5,20 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use super::memory::{padded, Cell, Content, FAILED_AT, KERNELS, LINE};
+use super::parallel::{Team, TEAM_FAILED};
 use super::Program;
 use crate::ir::{Scalar, Tensor};
 use crate::{Error, ErrorKind, Result};
 
-/// One allocation: the tiles, the cells, then the buffers. A run allocates nothing.
+/// One allocation: the tiles, the cells, then the buffers. A run allocates nothing, once its parallel
+/// loops have their workspaces.
 pub(crate) struct Workspace {
     program: Arc<Program>,
     allocation: NonNull<u8>,
     layout: Layout,
     cells: *mut u64,
+    /// One for each parallel loop, in the order of their cells.
+    teams: Vec<Team>,
 }
 
 // SAFETY: the pointers lead into the allocation, which this owns, or into the `Program`, which is `Sync`.
@@ -34,7 +38,7 @@ impl Workspace {
         let allocation = NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or_else(refused)?;
         let start = allocation.as_ptr().map_addr(|address| address.next_multiple_of(8 * LINE)).cast::<u64>();
         let mut workspace =
-            Workspace { program: program.clone(), allocation, layout, cells: start.wrapping_add(tiles) };
+            Workspace { program: program.clone(), allocation, layout, cells: start.wrapping_add(tiles), teams: vec![] };
 
         let mut buffer = start.wrapping_add(header);
         for (index, content) in memory.cells.iter().enumerate() {
@@ -42,6 +46,7 @@ impl Workspace {
                 Content::Word => {}
                 Content::Data { words, start } => workspace.point(Cell(index), words[*start..].as_ptr()),
                 Content::Custom(custom) => workspace.point(Cell(index), &raw const **custom),
+                Content::Team(body) => workspace.teams.push(Team::new(Cell(index), body.clone())),
                 Content::Buffer(len) => {
                     workspace.point(Cell(index), buffer);
                     buffer = buffer.wrapping_add(padded(*len));
@@ -50,6 +55,10 @@ impl Workspace {
         }
         workspace.point(KERNELS, &program.kernels);
         Ok(workspace)
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.layout.size()
     }
 
     fn cell(&self, cell: Cell) -> &u64 {
@@ -73,17 +82,32 @@ impl Workspace {
         if !args.iter().map(|arg| arg.len()).eq(self.program.interface.params.iter().map(|port| port.ty.len())) {
             return Err(Error::new(ErrorKind::Internal, "compiled code was given arguments of the wrong size"));
         }
-        for (k, arg) in args.iter().enumerate() {
+        let word =
+            |k: usize, is_scalar| if is_scalar { args[k][0] } else { args[k].as_ptr().expose_provenance() as u64 };
+        // SAFETY: the lengths were checked above.
+        unsafe { self.run_on(word) }
+    }
+
+    /// Runs the function on the `word` of each parameter, which is asked for by its position and whether it is a scalar.
+    ///
+    /// # Safety
+    ///
+    /// The word of an array is the address of its elements, which nothing changes meanwhile.
+    pub(super) unsafe fn run_on(&mut self, word: impl Fn(usize, bool) -> u64) -> Result<()> {
+        for k in 0..self.program.interface.params.len() {
             let port = &self.program.interface.params[k];
-            if port.ty.is_scalar() {
-                self.set(port.cell, arg[0]);
-            } else {
-                self.point(port.cell, arg.as_ptr());
-            }
+            self.set(port.cell, word(k, port.ty.is_scalar()));
         }
-        // SAFETY: the cells are laid out as the code was compiled to expect. It only reads the arguments, whose lengths
-        // were checked above, and the data, which the program holds; it writes only to this workspace.
+        for k in 0..self.teams.len() {
+            let (cell, team) = (self.teams[k].cell, self.teams.as_mut_ptr().wrapping_add(k));
+            self.point(cell, team);
+        }
+        // SAFETY: the cells are laid out as the code was compiled to expect. It only reads the arguments, and the data,
+        // which the program holds; it writes only to this workspace.
         let status = unsafe { (self.program.entry)(self.cells) };
+        if status == TEAM_FAILED {
+            return self.teams.iter_mut().find_map(|team| team.failure.take()).map_or(Ok(()), Err);
+        }
         let Some(site) = (status as usize).checked_sub(1).map(|failed| &self.program.checks[failed]) else {
             return Ok(());
         };

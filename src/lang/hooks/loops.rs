@@ -4,7 +4,7 @@ use super::branch::{branch, Condition};
 use super::host::HostLoop;
 use super::packing::Packing;
 use super::state::{common_shape, restore, Names, Snapshot, State};
-use crate::ir::{loop_over, trace, Dtype, Evidence, Location, Node, Range, Severity, Type};
+use crate::ir::{loop_over, trace, Dtype, Evidence, Location, Node, Range, Severity, Strategy, Type};
 use crate::lang::frames::{self, Entered, Frame, FrameKind};
 use crate::lang::{at_caller, Bool, Int};
 use crate::{Error, ErrorKind};
@@ -20,6 +20,7 @@ pub struct Steps {
     start: Int,
     step: Int,
     count: Int,
+    strategy: Strategy,
 }
 
 /// A constant in place of an integer that can have only one value.
@@ -55,7 +56,7 @@ impl Steps {
             } else {
                 span.max(0)
             };
-            Steps { start, step: Int::from(1), count: settled(count) }
+            Steps { start, step: Int::from(1), count: settled(count), strategy: Strategy::Plain }
         })
     }
 
@@ -75,6 +76,10 @@ impl Steps {
             let count = self.count.min(1) + (self.count - 1).max(0) / stride.max(1);
             Steps { step: settled(self.step * stride), count: settled(count), ..self }
         })
+    }
+
+    pub fn checkpoint(self, is_wanted: bool) -> Steps {
+        Steps { strategy: checkpointed_if(is_wanted), ..self }
     }
 
     fn at(&self, k: Int) -> Int {
@@ -97,11 +102,19 @@ impl Steps {
                 format!("this loop has {count} iterations, which passes {}", describe_limit(max))
             })
         });
-        rolled(self.count.0, limit, location, names, state, |iteration, state| {
+        rolled(self.count.0, limit, self.strategy, location, names, state, |iteration, state| {
             let index = trace::pinned(location, || self.at(Int(iteration)));
             let frame = Frame { id, location, kind: FrameKind::Rolled { iteration, len } };
             (frames::within(frame, || body(index, state)), Bool::from(true))
         })
+    }
+}
+
+fn checkpointed_if(is_wanted: bool) -> Strategy {
+    if is_wanted {
+        Strategy::Checkpointed
+    } else {
+        Strategy::Taped
     }
 }
 
@@ -130,6 +143,7 @@ fn require(holds: Bool, value: Int, kind: ErrorKind, describe: impl Fn(i64) -> S
 fn rolled<S: State>(
     count: Node,
     limit: usize,
+    strategy: Strategy,
     location: Location,
     names: Names,
     mut state: S,
@@ -160,7 +174,10 @@ fn rolled<S: State>(
         });
         if trace::failed() || shapes == assumed {
             let mut state = state.expect("the body gives the state back");
-            restore(&mut state, &packing.unpack(&loop_over(count, limit, &packed, region).state));
+            restore(
+                &mut state,
+                &packing.unpack(&loop_over(count, limit, &packed, region.with_strategy(strategy)).state),
+            );
             return state;
         }
         initial.nodes.iter_mut().zip(&shapes).for_each(|(node, shape)| *node = node.broadcast(shape));
@@ -179,6 +196,11 @@ pub struct HostWhile;
 pub struct HostPass<'a>(&'a HostLoop);
 
 impl HostWhile {
+    /// It leaves no loop to checkpoint.
+    pub fn checkpoint(self, _: bool) -> HostWhile {
+        self
+    }
+
     #[track_caller]
     pub fn run<S>(
         self,
@@ -206,7 +228,7 @@ impl HostPass<'_> {
 }
 
 #[derive(Default)]
-pub struct TracedWhile;
+pub struct TracedWhile(Strategy);
 
 /// The pass of a traced `while`, whose condition has yet to be traced.
 pub struct TracedPass {
@@ -219,6 +241,10 @@ pub struct TracedPass {
 }
 
 impl TracedWhile {
+    pub fn checkpoint(self, is_wanted: bool) -> TracedWhile {
+        TracedWhile(checkpointed_if(is_wanted))
+    }
+
     /// The condition is part of the loop's body, so n iterations take n + 1 passes.
     #[track_caller]
     pub fn run<S: State>(
@@ -229,7 +255,7 @@ impl TracedWhile {
         pass: impl Fn(TracedPass, S) -> (S, Bool) + Sync,
     ) -> S {
         let (id, location, passes) = (frames::fresh_id(), std::panic::Location::caller(), capped(max) + 1);
-        rolled(Node::from(passes as i64), passes, location, names, state, |iteration, state| {
+        rolled(Node::from(passes as i64), passes, self.0, location, names, state, |iteration, state| {
             let kind = FrameKind::Rolled { iteration, len: max.map(|_| passes) };
             let around_condition = Entered::new(Frame { id, location, kind });
             pass(TracedPass { around_condition, id, location, iteration, max, names }, state)
