@@ -39,7 +39,10 @@ pub use error::{Error, ErrorKind, Result};
 pub use generative::{CompiledModel, ParticleFilter, ParticleFilterBuilder, Particles, SavedTrace, StepInput, Trace};
 pub use genjit_macros::{generative, r#gen, traced, Traced};
 pub use infer::{Hmc, Infer, LogDensity, Metric, Nuts, Sampler};
-pub use lang::{parallel, unroll, Bool, CustomError, CustomOp, GpKernel, Int, IntoShape, Parallel, Real, Traced};
+pub use lang::{
+    parallel, unroll, Bool, CustomError, CustomOp, GpKernel, Int, IntoAxes, IntoShape, KeepDims, Parallel, Real,
+    Sliding, SortOrder, Traced,
+};
 pub use model::{density, AddressGraph, ChoiceValue, Choices, Model, Selection, SiteInfo, SiteKind};
 pub use posterior::{Fit, Row, Summary, Undefined};
 pub use {ndarray, rand};
@@ -61,6 +64,7 @@ pub mod prelude {
     };
     pub use crate::{generative, parallel, r#gen, traced, unroll, Bool, GpKernel, Int, Real, Traced};
     pub use crate::{infer, Fit, Hmc, Infer, LogDensity, Metric, Nuts};
+    pub use crate::{KeepDims, Sliding, SortOrder};
 }
 
 /// What the macros expand to. It may change in any release.
@@ -77,6 +81,10 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/language.md")]
 struct LanguageManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/operations.md")]
+struct OperationsManual;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/differentiation.md")]

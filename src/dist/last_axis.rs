@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::ir::{repeat, Binary, Node, Step, Window};
+use crate::lang::Real;
 
 fn axis(x: Node) -> usize {
     x.rank().saturating_sub(1)
@@ -91,10 +92,5 @@ pub(super) fn scan<const STATE: usize, const INPUTS: usize>(
 }
 
 pub(super) fn cumulative_sum(x: Node) -> Node {
-    match len(x) {
-        0 | 1 => x,
-        // The commonest case needs no loop.
-        2 => joined(part(x, 0..1), part(x, 0..1) + part(x, 1..2)),
-        _ => scan([0.0], [x], |[total], [term]| [total + term])[0],
-    }
+    Real(x).cumsum_axis(axis(x)).0
 }

@@ -38,7 +38,6 @@ mod ordered;
 mod parameter;
 mod poisson;
 mod site;
-mod sort;
 mod student_t;
 mod support;
 #[cfg(test)]

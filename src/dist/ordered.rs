@@ -7,7 +7,6 @@ use std::sync::Arc;
 use genjit_kernels::scalar::ln_gamma;
 
 use super::site::{Batch, Family};
-use super::sort::sorted;
 use super::{last_axis, Density, Support};
 use crate::ir::{trace, Node, Severity};
 use crate::lang::{Key, Real};
@@ -93,6 +92,6 @@ impl Family for Ascending {
     }
 
     fn draw(&self, batch: &[usize], key: Key) -> Option<Node> {
-        self.is_order_statistics.then(|| self.base.draw(&self.elements(batch), key))?.map(sorted)
+        self.is_order_statistics.then(|| self.base.draw(&self.elements(batch), key))?.map(|x| Real(x).sorted().0)
     }
 }

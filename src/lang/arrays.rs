@@ -1,10 +1,10 @@
-//! Making, rearranging and summing arrays of any kind.
+//! Making and rearranging arrays of any kind.
 
 use std::ops::{Bound, RangeBounds};
 
 use super::values::{Kind, Leaf};
 use super::{at_caller, index, Bool, Int, IntoShape, Real};
-use crate::ir::{trace, Binary, Node, Op, Window};
+use crate::ir::{trace, Node, Op, Window};
 use crate::{Error, ErrorKind};
 
 fn misfit(message: String) -> Node {
@@ -186,23 +186,3 @@ macro_rules! array_methods {
 }
 
 array_methods!(Real Int Bool);
-
-macro_rules! sums {
-    ($($Kind:ident => $Sum:ident),*) => {$(
-        impl $Kind {
-            /// The sum of all elements.
-            #[track_caller]
-            pub fn sum(self) -> $Sum {
-                at_caller(|| $Sum($Sum::from_leaf(self.leaf()).0.sum()))
-            }
-
-            /// The sums along one axis, which the result lacks.
-            #[track_caller]
-            pub fn sum_axis(self, axis: usize) -> $Sum {
-                at_caller(|| $Sum($Sum::from_leaf(self.leaf()).0.reduce(Binary::Add, &[axis])))
-            }
-        }
-    )*};
-}
-
-sums!(Real => Real, Int => Int, Bool => Int);

@@ -78,18 +78,6 @@ impl Bool {
             Kind::from_leaf(Leaf(self.0.select(if_true.leaf().0, if_false.leaf().0)))
         })
     }
-
-    /// Whether every element is true.
-    #[track_caller]
-    pub fn all(self) -> Bool {
-        at_caller(|| Bool(self.0.reduce_all(Binary::And)))
-    }
-
-    /// Whether some element is true.
-    #[track_caller]
-    pub fn any(self) -> Bool {
-        at_caller(|| Bool(self.0.reduce_all(Binary::Or)))
-    }
 }
 
 impl Int {

@@ -16,6 +16,7 @@ mod parallel;
 mod real;
 mod shape;
 pub(crate) mod special;
+mod tensor;
 #[cfg(test)]
 mod tests;
 mod traced;
@@ -27,6 +28,7 @@ pub(crate) use key::Key;
 pub use linalg::GpKernel;
 pub use parallel::{parallel, Parallel};
 pub use shape::IntoShape;
+pub use tensor::{IntoAxes, KeepDims, Sliding, SortOrder};
 pub use traced::Traced;
 pub(crate) use traced::{nodes_of, tuples, with_nodes};
 pub use values::{Bool, Int, Real};

@@ -3,7 +3,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
 
 use super::{at_caller, Bool, Int, Real};
-use crate::ir::{repeat, trace, Binary, Node, Scalar, Severity, Step, Unary};
+use crate::ir::{Binary, Scalar, Severity, Unary};
 use crate::{Error, ErrorKind};
 
 /// A constant power up to this is a product, which takes at most eight multiplications.
@@ -87,19 +87,19 @@ impl Real {
         let exponent: Int = exponent.into();
         match exponent.0.constant().map(Scalar::to_i64) {
             Some(n) if exponent.0.rank() == 0 && (-LARGEST_PRODUCT..=LARGEST_PRODUCT).contains(&n) => {
-                at_caller(|| self.product(n))
+                at_caller(|| self.multiplied_out(n))
             }
             _ => at_caller(|| Real(self.0.binary(Binary::Pow, Real::from(exponent).0))),
         }
     }
 
-    fn product(self, n: i64) -> Real {
+    fn multiplied_out(self, n: i64) -> Real {
         match n {
-            ..0 => self.product(-n).recip(),
+            ..0 => self.multiplied_out(-n).recip(),
             0 => Real::full(self.shape(), 1.0),
             1 => self,
-            _ if n % 2 == 0 => (self * self).product(n / 2),
-            _ => self * self.product(n - 1),
+            _ if n % 2 == 0 => (self * self).multiplied_out(n / 2),
+            _ => self * self.multiplied_out(n - 1),
         }
     }
 
@@ -108,7 +108,7 @@ impl Real {
     pub fn powf(self, exponent: impl Into<Real>) -> Real {
         let exponent: Real = exponent.into();
         at_caller(|| match exponent.0.constant().map(Scalar::to_f64) {
-            Some(p) if exponent.0.rank() == 0 && [0.0, 1.0, 2.0].contains(&p) => self.product(p as i64),
+            Some(p) if exponent.0.rank() == 0 && [0.0, 1.0, 2.0].contains(&p) => self.multiplied_out(p as i64),
             _ => Real(self.0.binary(Binary::Pow, exponent.0)),
         })
     }
@@ -195,15 +195,8 @@ impl Real {
     }
 
     /// The nearest finite number, which can be subtracted from an infinity.
-    fn finite_part(self) -> Real {
+    pub(super) fn finite_part(self) -> Real {
         Real(self.0.binary(Binary::Max, f64::MIN).binary(Binary::Min, f64::MAX))
-    }
-
-    /// ln Σ eˣ over all elements, without overflow.
-    #[track_caller]
-    pub fn log_sum_exp(self) -> Real {
-        let shift = at_caller(|| Real(self.0.reduce_all(Binary::Max)).finite_part());
-        shift + (self - shift).exp().sum().ln()
     }
 
     /// x·`other`, but 0 where x is 0, even against NaN or ∞.
@@ -212,31 +205,9 @@ impl Real {
         at_caller(|| Real(self.0.weigh(other.into().0)))
     }
 
-    /// The mean of all elements.
-    #[track_caller]
-    pub fn mean(self) -> Real {
-        self.sum() / self.len()
-    }
-
     /// The product of two matrices, of a matrix and a vector in either order, or the inner product of two vectors.
     #[track_caller]
     pub fn dot(self, other: impl Into<Real>) -> Real {
         at_caller(|| Real(self.0.dot(other.into().0)))
-    }
-
-    /// The running sums along the first axis.
-    #[track_caller]
-    pub fn cumsum(self) -> Real {
-        at_caller(|| {
-            let shape = self.shape();
-            let Some((&len, row)) = shape.split_first() else {
-                return Real(trace::fail(Error::new(ErrorKind::Shape, "`cumsum` needs an array, not a scalar")));
-            };
-            let looped = repeat(Node::from(len as i64), len, &[Real::zeros(row).0], |index, total| {
-                let total = total[0] + self.0.gather(&[index]);
-                Step::next(vec![total], vec![total])
-            });
-            Real(looped.stacks.first().copied().unwrap_or(Node::POISON))
-        })
     }
 }

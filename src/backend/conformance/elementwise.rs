@@ -68,7 +68,7 @@ fn binary<T: Element, U: Element>(grid: &[T], op: impl Fn(Node, Node) -> Node, p
 #[test]
 fn unary_floats() {
     type Plain = fn(f64) -> f64;
-    let cases: [(Unary, Plain); 14] = [
+    let cases: [(Unary, Plain); 17] = [
         (Unary::Neg, |x| -x),
         (Unary::Abs, f64::abs),
         (Unary::Sqrt, f64::sqrt),
@@ -83,6 +83,9 @@ fn unary_floats() {
         (Unary::Sigmoid, |x| if x > 0.0 { 1.0 / (1.0 + (-x).exp()) } else { x.exp() / (1.0 + x.exp()) }),
         (Unary::LnGamma, libm::lgamma),
         (Unary::Erfc, libm::erfc),
+        (Unary::Sin, libm::sin),
+        (Unary::Cos, libm::cos),
+        (Unary::Atan, libm::atan),
     ];
     cases.into_iter().for_each(|(op, plain)| unary(&FLOATS, |x| x.unary(op), plain));
     // ψ(1) = −γ, ψ(1/2) = −γ − 2 ln 2 and ψ(3) = 3/2 − γ.

@@ -28,7 +28,7 @@ fn greater(x: Node, bound: f64) -> Node {
 fn elementwise_rules() {
     use Unary::*;
     let args = [reals(&[5], 1), reals(&[5], 2)];
-    for op in [Neg, Abs, Floor, Trunc, Exp, ExpM1, Ln1p, Tanh, Softplus, Sigmoid, Erfc] {
+    for op in [Neg, Abs, Floor, Trunc, Exp, ExpM1, Ln1p, Tanh, Softplus, Sigmoid, Erfc, Sin, Cos, Atan] {
         assert_differentiates(&args[..1], |args| args[0].unary(op));
     }
     for op in [Sqrt, Ln, LnGamma] {

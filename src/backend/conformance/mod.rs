@@ -3,8 +3,10 @@
 
 mod arrays;
 mod control;
+mod edges;
 mod elementwise;
 mod gradients;
+mod operations;
 mod random_programs;
 mod sizes;
 mod triangular;

@@ -1,21 +1,7 @@
 //! `.iid`, `.ordered` and the forms that a mixture takes.
 
 use super::*;
-use crate::dist::sort::sorted;
 use crate::dist::*;
-
-#[test]
-fn sorting_agrees_with_the_standard_library() {
-    for shape in (0..35).chain([1000]).flat_map(|len| [vec![len], vec![2, 3, len]]) {
-        let results = run(&[], |_| {
-            let x = (key().normal(&shape) * 10.0).floor().0;
-            vec![x, sorted(x)]
-        });
-        let [mut expected, found] = results.unwrap().try_into().unwrap();
-        expected.chunks_mut(shape[shape.len() - 1].max(1)).for_each(|row| row.sort_by(f64::total_cmp));
-        assert_eq!(found, expected, "{shape:?}");
-    }
-}
 
 #[test]
 fn the_size_of_a_trace_does_not_depend_on_the_number_of_copies() {
