@@ -1,7 +1,7 @@
 //! The Dirichlet-multinomial distribution.
 
 use super::multinomial::{categories, draw_counts, ln_poisson};
-use super::{batch_of, constructed, density, per_vector};
+use super::{batch_of, constructed, density, ln_rising, per_vector};
 use crate::dist::last_axis::{self, restored};
 use crate::dist::parameter::Domain;
 use crate::dist::site::{lifted, Family};
@@ -65,14 +65,15 @@ impl Family for DirichletMultinomial {
         let (n, total) = (per_vector(self.trials.into(), batch), Real(restored(last_axis::sum(alpha.0))));
         let given_sum =
             |term: &dyn Fn(Real, Real) -> Real| Real(restored(last_axis::sum(term(counts, alpha).0))) - term(n, total);
-        let usual = |k: Real, a: Real| ((k + a).ln_gamma() - a.ln_gamma()) - (k + 1.0).ln_gamma();
+        let usual = given_sum(&|k, a| ln_rising(a, k) - (k + 1.0).ln_gamma());
         // By Bayes' rule, each is likelihood times prior over posterior at any rate p. Near the posterior's peak none of
         // the three is large.
         let stable = |k: Real, a: Real| {
-            let p = Real(((k + a) / (n + total)).max(f64::MIN_POSITIVE).0.with_slopes(&[]));
+            let p = ((k + a) / (n + total)).max(f64::MIN_POSITIVE);
             ln_poisson(k, n, p, p.ln()) + (gamma_term(a, total, p, p.ln()) - gamma_term(k + a, n + total, p, p.ln()))
         };
-        last_axis::sum(unless_large(n + total, given_sum(&usual), given_sum(&stable)).0)
+        // Many trials cost the usual form its value, but not its slopes.
+        last_axis::sum(unless_large(n, usual, given_sum(&stable)).0.with_slopes(&[(usual.0, 1.0.into())]))
     }
 
     fn draw(&self, batch: &[usize], key: Key) -> Option<Node> {

@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use super::bartlett::{self, row_numbers};
-use super::{checked_size, constructed, density, ln_scaled_rising, per_event, per_vector};
+use super::{checked_size, constructed, density, ln_rising, per_event, per_vector};
 use crate::dist::parameter::Domain;
 use crate::dist::site::Family;
 use crate::dist::support::Joint;
@@ -83,7 +83,7 @@ impl Family for Lkj {
         let rest = Real(last_axis::sum(strictly_lower(factor * factor)));
         let ln_diagonal = rest.lt(0.5).select(0.5 * (-rest).ln_1p(), Real(diagonal(factor)).ln());
         let (shapes, half_rows) = (self.shapes(batch), 0.5 * row_numbers(self.size, batch));
-        let constants = ln_scaled_rising(shapes, half_rows) + half_rows * (shapes.ln() - PI.ln());
+        let constants = ln_rising(shapes, half_rows) - half_rows * PI.ln();
         let powers = 2.0 * (if is_factor { shapes } else { per_vector(self.eta, batch) } - 1.0);
         last_axis::sum((powers * ln_diagonal).0) + last_axis::sum(constants.0)
     }

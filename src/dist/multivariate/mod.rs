@@ -74,11 +74,11 @@ fn checked_size(family: &str, set: Joint, size: usize) -> usize {
     least
 }
 
-/// ln Γ(a + b) − ln Γ(a) − b·ln a. The terms cancel for large a, so there it comes from Stirling's series.
-fn ln_scaled_rising(a: Real, b: Real) -> Real {
+/// ln Γ(a + b) − ln Γ(a). The terms cancel for large a, so there it comes from Stirling's series.
+fn ln_rising(a: Real, b: Real) -> Real {
     let remainder = |x: Real| (1.0 / 12.0 - (1.0 / 360.0 - (1.0 / 1260.0) / x / x) / x / x) / x;
     let stable = ((a + b - 0.5) * (b / a).ln_1p() - b) + (remainder(a + b) - remainder(a));
-    a.lt(100.0).select((a + b).ln_gamma() - a.ln_gamma() - b * a.ln(), stable)
+    a.lt(100.0).select((a + b).ln_gamma() - a.ln_gamma(), stable + b * a.ln())
 }
 
 /// Implements [`Density`](super::Density) for a family with a method `own_shape`, and the method that ends its

@@ -1,8 +1,9 @@
 //! The multivariate t distribution.
 
+use std::f64::consts::PI;
+
 use super::scale::{Form, Scale};
-use super::{batch_of, constructed, density, ln_scaled_rising, per_event};
-use crate::dist::normal::LN_SQRT_TAU;
+use super::{batch_of, constructed, density, ln_rising, per_event};
 use crate::dist::parameter::{ln_gamma_draws, Domain};
 use crate::dist::site::{lifted, Family};
 use crate::dist::support::Joint;
@@ -86,7 +87,7 @@ impl Family for MultiStudentT {
         let square_of = |z: Real| Real(last_axis::sum(z.powi(2).0));
         let (square, ln_square) = (square_of(z), square_of(z * SHRINK).ln() - 2.0 * SHRINK.ln());
         let tail = square.lt(FAR).select((square / nu).ln_1p(), (ln_square - nu.ln()).softplus());
-        let peak = ln_scaled_rising(0.5 * nu, (0.5 * k).into()) - k * LN_SQRT_TAU;
+        let peak = ln_rising(0.5 * nu, (0.5 * k).into()) - 0.5 * k * (nu.ln() + PI.ln());
         (-0.5 * (nu + k) * tail + (peak - self.scale.ln_determinant(batch))).0
     }
 

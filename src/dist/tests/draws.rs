@@ -2,6 +2,7 @@
 
 use super::table::entries;
 use super::*;
+use crate::backend::Compiled;
 use crate::dist::{Beta, Dirichlet, Gamma, InvGamma, LogNormal, Mixture, Normal, Uniform};
 use crate::ir::Dtype;
 
@@ -22,14 +23,15 @@ fn draws_follow_the_distribution_and_have_a_density() {
         entries().flat_map(|entry| entry.quantiles().into_iter().map(move |row| (entry, row)))
     {
         let context = (entry.name, &parameters);
-        let results = run(&scalars(&parameters), |parameters| {
+        let function = traced(&scalars(&parameters), |parameters| {
             let site = erased((entry.build)(parameters).iid(DRAWS));
             let x = site.draw(key()).unwrap();
             assert_eq!(x.ty(), site.ty());
             let is_inside = (x.dtype() == Dtype::F64).then(|| Real(site.support().unconstrain(x)).is_finite().0);
             vec![x, observe(&site, Real(x.convert(Dtype::F64))), is_inside.unwrap_or(site.support().contains(x))]
         });
-        let [x, scores, is_inside] = results.unwrap().try_into().unwrap();
+        let results = Compiled::new(&function.unwrap()).unwrap().call(&scalars(&parameters)).unwrap();
+        let [x, scores, is_inside] = [0, 1, 2].map(|k| results[k].to_f64s());
         assert!(scores.iter().all(|&score| score < f64::INFINITY), "{context:?} scores NaN or inf");
         assert!(is_inside.iter().all(|&inside| inside == 1.0), "{context:?} reaches its boundary");
         for (cut, probability) in cuts.iter().zip(probabilities) {

@@ -97,7 +97,7 @@ fn values_outside_the_support_are_refused() {
 }
 
 #[track_caller]
-fn assert_error(result: Result<Vec<Vec<f64>>>, kind: ErrorKind, text: &str) -> Error {
+pub(super) fn assert_error(result: Result<Vec<Vec<f64>>>, kind: ErrorKind, text: &str) -> Error {
     let error = result.unwrap_err();
     assert!(error.kind() == kind && error.to_string().contains(text), "{:?}: {error}", error.kind());
     error
@@ -179,7 +179,7 @@ fn shapes_that_do_not_fit_fail_at_the_callers_line() {
     }
 }
 
-fn use_everything(site: &Batch) -> Vec<Node> {
+pub(super) fn use_everything(site: &Batch) -> Vec<Node> {
     let (support, ty) = (site.support(), site.ty());
     let free = Node::from(0.0).broadcast(&support.free_shape(&ty.shape).unwrap_or_default());
     let (x, ln_jacobian) = support.constrain(free, &ty.shape);

@@ -4,6 +4,7 @@ mod densities;
 mod draws;
 mod errors;
 mod modifiers;
+mod multivariate;
 mod supports;
 mod table;
 

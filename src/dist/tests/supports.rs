@@ -39,13 +39,13 @@ const EXAMPLES: &[Example] = &[
     }),
 ];
 
-fn constrain(site: &Batch, free: Real) -> (Node, Node) {
+pub(super) fn constrain(site: &Batch, free: Real) -> (Node, Node) {
     let (support, shape) = (site.support(), site.ty().shape);
     support.constrain(free.0.reshape(&support.free_shape(&shape).unwrap()), &shape)
 }
 
 /// A point of unconstrained space. Its first coordinate is 0, where a map may switch formula.
-fn point(build: fn(Real) -> Batch) -> Vec<f64> {
+pub(super) fn point(build: fn(Real) -> Batch) -> Vec<f64> {
     let mut len = 0;
     traced(&scalars(&[2.0]), |b| {
         let site = build(b[0]);
@@ -77,7 +77,7 @@ fn maps_land_in_the_support_and_invert() {
     }
 }
 
-fn ln_abs_determinant(mut rows: Vec<Vec<f64>>) -> f64 {
+pub(super) fn ln_abs_determinant(mut rows: Vec<Vec<f64>>) -> f64 {
     let mut total = 0.0;
     for column in 0..rows.len() {
         let best = (0..rows.len()).max_by(|&a, &b| rows[a][column].abs().total_cmp(&rows[b][column].abs())).unwrap();
@@ -92,7 +92,7 @@ fn ln_abs_determinant(mut rows: Vec<Vec<f64>>) -> f64 {
 }
 
 /// The derivatives of `function` along each coordinate, by central differences.
-fn slopes(at: &[f64], function: impl Fn(&[f64]) -> Vec<f64>) -> Vec<Vec<f64>> {
+pub(super) fn slopes(at: &[f64], function: impl Fn(&[f64]) -> Vec<f64>) -> Vec<Vec<f64>> {
     const STEP: f64 = 1e-5;
     let moved = |k: usize, step: f64| function(&[&at[..k], &[at[k] + step], &at[k + 1..]].concat());
     (0..at.len())

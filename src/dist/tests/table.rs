@@ -51,9 +51,11 @@ macro_rules! table {
     };
 }
 
+pub(super) use table;
+
 /// The rows of all the parts of the table.
 pub fn entries() -> impl Iterator<Item = &'static Entry> {
-    [BASIC].into_iter().flatten()
+    [super::multivariate::ROWS, BASIC].into_iter().flatten()
 }
 
 static FIXTURE: &str = include_str!("../../../tests/fixtures/distributions.txt");
