@@ -38,7 +38,9 @@ mod posterior;
 pub use error::{Error, ErrorKind, Result};
 pub use generative::{CompiledModel, ParticleFilter, ParticleFilterBuilder, Particles, SavedTrace, StepInput, Trace};
 pub use genjit_macros::{generative, r#gen, traced, Traced};
-pub use infer::{Hmc, Infer, LogDensity, Metric, Nuts, Sampler};
+pub use infer::{
+    Current, Gibbs, Hmc, Infer, Kernel, LogDensity, Metric, MoveOutcome, Nuts, Propose, RandomWalk, Resimulate, Sampler,
+};
 pub use lang::{
     parallel, unroll, Bool, CustomError, CustomOp, GpKernel, Int, IntoAxes, IntoShape, KeepDims, Parallel, Real,
     Sliding, SortOrder, Traced,
@@ -63,7 +65,9 @@ pub mod prelude {
         Trace,
     };
     pub use crate::{generative, parallel, r#gen, traced, unroll, Bool, GpKernel, Int, Real, Traced};
-    pub use crate::{infer, Fit, Hmc, Infer, LogDensity, Metric, Nuts};
+    pub use crate::{
+        infer, Current, Fit, Gibbs, Hmc, Infer, LogDensity, Metric, Nuts, Propose, RandomWalk, Resimulate, Sampler,
+    };
     pub use crate::{KeepDims, Sliding, SortOrder};
 }
 

@@ -25,7 +25,7 @@ pub(super) fn name_of(layout: &Layout, slot: Slot) -> String {
     match slot {
         Slot::Score => "score".to_owned(),
         Slot::Key => "key".to_owned(),
-        Slot::Valid => "validity".to_owned(),
+        Slot::Valid | Slot::Blameless | Slot::Scratch(..) => unreachable!("no trace holds {slot:?}"),
         Slot::Values(id) => format!("values of `{}`", path(id)),
         Slot::Terms(id) => format!("log densities of `{}`", path(id)),
         Slot::Reached(id) => format!("presence of `{}`", path(id)),
@@ -45,7 +45,7 @@ fn agree(a: Scalar, b: Scalar) -> bool {
 
 impl CompiledModel {
     /// The same trace, as one of this model.
-    pub(super) fn own<'t>(&self, trace: &'t Trace) -> Result<Cow<'t, Trace>> {
+    pub(crate) fn own<'t>(&self, trace: &'t Trace) -> Result<Cow<'t, Trace>> {
         if Arc::ptr_eq(&trace.layout, &self.layout) {
             return Ok(Cow::Borrowed(trace));
         }

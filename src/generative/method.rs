@@ -67,7 +67,7 @@ impl Method {
         })
     }
 
-    fn check_applies(self, layout: &Layout) -> Result<()> {
+    pub(crate) fn check_applies(self, layout: &Layout) -> Result<()> {
         let program = &layout.program;
         if self == Method::Assess {
             return program.refuse_untraced(&[Kind::Choice, Kind::Factor], "`assess`");

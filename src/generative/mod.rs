@@ -7,7 +7,7 @@ mod importance;
 pub(crate) mod layout;
 pub(crate) mod method;
 mod moves;
-mod run;
+pub(crate) mod run;
 mod saved;
 #[cfg(test)]
 mod tests;
@@ -64,7 +64,7 @@ impl<F: Fn() -> R, R> Model<F> {
 /// # Ok::<(), genjit::Error>(())
 /// ```
 pub struct CompiledModel {
-    layout: Arc<Layout>,
+    pub(crate) layout: Arc<Layout>,
     kernels: [OnceLock<Result<Compiled>>; Method::COUNT],
     /// For `simulate` and `generate`.
     batch_kernels: [OnceLock<Result<Compiled>>; 2],

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::layout::Layout;
-use crate::ir::{branch, element_count, Binary, Compare, Node, Severity};
+use crate::ir::{branch, Binary, Compare, Node, Severity};
 use crate::lang::Key;
 use crate::model::{
     lower, Checked, Dependence, Kind, Operation, Part, SiteId, Slot, State, Statement, Treatment, Visit,
@@ -12,14 +12,14 @@ use crate::{Error, ErrorKind};
 
 /// Values for a site, and flags for the elements that are to take them.
 #[derive(Clone, Copy)]
-pub(super) struct Fixed {
+pub(crate) struct Fixed {
     pub values: Node,
     pub flags: Node,
 }
 
 /// What a run checks.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Policy {
+pub(crate) enum Policy {
     /// The fixed values come from the user.
     Given,
     /// They come from the user, and nothing may be left to draw.
@@ -30,10 +30,30 @@ pub(super) enum Policy {
     Proposal,
 }
 
+/// The sites that a move concerns, as a flag for each.
+#[derive(Clone, Copy)]
+pub(crate) struct Extent<'a> {
+    /// The other choices keep their fixed values, and neither they nor the other factors write to the trace.
+    pub rescored: &'a [bool],
+    /// Their fixed values are new, and may lie outside any support.
+    pub proposed: &'a [bool],
+}
+
 /// Emits a run, and gives the arrays of its trace. It uses stream 0 of `key`.
-pub(super) fn run(layout: &Layout, policy: Policy, key: Node, fixed: &FxHashMap<SiteId, Fixed>) -> State {
+pub(crate) fn run(layout: &Layout, policy: Policy, key: Node, fixed: &FxHashMap<SiteId, Fixed>) -> State {
+    let [rescored, proposed] = [true, false].map(|flag| vec![flag; layout.program.graph.sites.len()]);
+    run_within(layout, policy, key, fixed, Extent { rescored: &rescored, proposed: &proposed })
+}
+
+pub(crate) fn run_within(
+    layout: &Layout,
+    policy: Policy,
+    key: Node,
+    fixed: &FxHashMap<SiteId, Fixed>,
+    extent: Extent,
+) -> State {
     let choices = layout.program.dependence(|_| true);
-    let run = Run { layout, policy, key: Key::new(key, 0i64.into()), fixed, choices };
+    let run = Run { layout, policy, key: Key::new(key, 0i64.into()), fixed, extent, choices };
     let empty = layout.arrays.iter().map(|(slot, ty)| (*slot, Node::zeros(ty)));
     let mut state = lower(&layout.program, &run, empty.chain([(Slot::Valid, true.into()), (Slot::Key, key)]));
     let terms = layout.slots().filter(|slot| matches!(slot, Slot::Terms(_)));
@@ -47,6 +67,7 @@ struct Run<'a> {
     policy: Policy,
     key: Key,
     fixed: &'a FxHashMap<SiteId, Fixed>,
+    extent: Extent<'a>,
     choices: Dependence,
 }
 
@@ -64,11 +85,7 @@ impl Run<'_> {
             let is_possible = Node::from(f64::NEG_INFINITY).compare(Compare::Lt, terms).reduce_all(Binary::And);
             visit.set(Slot::Valid, visit.current(Slot::Valid) & is_possible);
         }
-        let shares = match visit.event_shape() {
-            [] => terms,
-            event => (terms / element_count(event) as f64).spread(&[], event),
-        };
-        visit.write(Slot::Terms(visit.statement.site), shares);
+        visit.write(Slot::Terms(visit.statement.site), visit.shares(terms));
     }
 
     /// A draw that is needed only for the events that are not `fixed`.
@@ -107,6 +124,9 @@ impl Run<'_> {
 
 impl Operation for Run<'_> {
     fn writes(&self, statement: &Statement, kind: Kind) -> Vec<Slot> {
+        if !self.extent.rescored[statement.site] {
+            return vec![];
+        }
         let own = [Slot::Values, Slot::Terms, Slot::Reached].map(|slot| slot(statement.site));
         let may_reject = self.policy == Policy::Proposal && matches!(kind, Kind::Choice | Kind::Factor);
         let kept = own.into_iter().filter(|&slot| self.layout.position(slot).is_some());
@@ -114,9 +134,12 @@ impl Operation for Run<'_> {
     }
 
     fn choice(&self, visit: &mut Visit) -> Node {
+        if !self.extent.rescored[visit.statement.site] {
+            return visit.read(self.fixed[&visit.statement.site].values);
+        }
         visit.check_parameters();
         let (value, is_inside) = match self.fixed.get(&visit.statement.site) {
-            Some(&fixed) => (self.fix(visit, fixed), visit.inside_support()),
+            Some(&fixed) => (self.fix(visit, fixed), visit.passed()),
             None => (self.draw(visit, false.into()), true.into()),
         };
         let terms = is_inside.select(visit.log_density(value), f64::NEG_INFINITY);
@@ -131,6 +154,9 @@ impl Operation for Run<'_> {
     }
 
     fn term(&self, visit: &mut Visit, kind: Kind, value: Node) {
+        if !self.extent.rescored[visit.statement.site] {
+            return;
+        }
         if kind == Kind::Record {
             return self.store(visit, value);
         }
@@ -145,6 +171,7 @@ impl Operation for Run<'_> {
         match (check.within, self.policy) {
             (Some((statement, Part::Support)), _) if !self.fixed.contains_key(&statement.site) => Treatment::Drop,
             (Some((statement, Part::Support)), _) if self.choices.moves_support(statement) => Treatment::Flag,
+            (Some((statement, Part::Support)), _) if self.extent.proposed[statement.site] => Treatment::Flag,
             (Some((_, Part::Support)), Policy::Kept | Policy::Proposal) => Treatment::Drop,
             (_, Policy::Proposal) if check.severity != Severity::Fatal => Treatment::Flag,
             // An impossible proposal can go on to compute anything, such as an index out of range.

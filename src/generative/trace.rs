@@ -21,8 +21,8 @@ pub(super) const STORED: &[Kind] = &[Kind::Choice, Kind::Record];
 /// [`SavedTrace`](crate::SavedTrace) reads.
 #[derive(Clone)]
 pub struct Trace {
-    pub(super) layout: Arc<Layout>,
-    pub(super) arrays: Vec<Tensor>,
+    pub(crate) layout: Arc<Layout>,
+    pub(crate) arrays: Vec<Tensor>,
 }
 
 impl Trace {

@@ -1,10 +1,10 @@
 //! What warm-up learns: a step size by dual averaging, and a metric from the variance or the covariance of the draws.
 
-use super::hamiltonian::{Factor, Hamiltonian, Place, Point};
+use super::hamiltonian::{Factor, Hamiltonian, Place};
 use crate::ir::{Binary, Node, Severity};
 use crate::lang::Key;
 use crate::posterior::Averaging;
-use crate::{traced, Error, ErrorKind, Int, Real, Traced};
+use crate::{traced, Bool, Error, ErrorKind, Int, Real, Traced};
 
 /// Keeps a step size, its square and their reciprocals finite.
 const MAX_LOG_STEP: f64 = 300.0;
@@ -85,12 +85,18 @@ impl Moments {
         Moments { count, mean, squares: self.squares + square }
     }
 
+    /// Coordinates that are not `active` count as lying at their means.
+    pub(super) fn with_some(self, x: Real, active: Option<Bool>) -> Moments {
+        self.with(active.map_or(x, |active| active.select(x, self.mean)))
+    }
+
     /// The variance or covariance, shrunk as Stan does: as if five more draws had shown uncorrelated variances of 10⁻³.
     ///
     /// A covariance that rounding has left without a factor gives way to its diagonal. If a variance has overflowed, or
-    /// there is only one draw, the `old` scale of that coordinate stays, or all of an old dense metric.
+    /// there are not two draws, the `old` scale of that coordinate stays, or all of an old dense metric.
     pub(super) fn metric(self, old: Factor) -> Factor {
-        let shrunk = |prior: Real| (self.squares * (self.count / (self.count - 1.0)) + prior) / (self.count + 5.0);
+        let shrunk =
+            |prior: Real| (self.squares * (self.count / (self.count - 1.0).max(0.0)) + prior) / (self.count + 5.0);
         let [n, _] = old.scale.shape()[..] else {
             let variance = shrunk(5e-3.into());
             return Factor { scale: variance.is_finite().select(variance.sqrt(), old.scale) };
@@ -130,7 +136,7 @@ pub(super) fn search_step_size(hamiltonian: &Hamiltonian, from: Place, mut step_
     let mut crossed = false;
     #[max(MAX_SEARCH)]
     while !crossed & (tries < MAX_SEARCH) & (step_size.ln().abs() < MAX_LOG_STEP) {
-        let start = Point { place: from, momentum: key.child(tries).normal(&from.position.shape()) };
+        let start = hamiltonian.launch(from, key.child(tries));
         let is_accepted = start.energy() - hamiltonian.leapfrog(start, step_size).energy() > 0.8f64.ln();
         grows = (tries == 0).select(is_accepted, grows);
         crossed = is_accepted != grows;

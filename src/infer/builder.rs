@@ -1,57 +1,18 @@
-//! The settings of a fit.
+//! The builder behind `infer!`.
 
 use std::borrow::Cow;
 use std::fmt;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use super::sampler::check_count;
+use super::moves::Composed;
+use super::sampler::Recipe;
+use super::scheme::Scheme;
+use super::settings::Settings;
+use super::whole::Whole;
 use super::{driver, Nuts, Sampler};
-use crate::ir::Location;
-use crate::model::Target;
-use crate::{Choices, Error, ErrorKind, Fit, Model, Result};
-
-const MAX_CHAINS: usize = 10_000;
-const MAX_ITERATIONS: usize = 1_000_000_000;
-
-#[derive(Clone, Debug)]
-pub(super) struct Settings {
-    pub chains: usize,
-    pub threads: Option<usize>,
-    pub warmup: usize,
-    pub draws: usize,
-    pub thin: usize,
-    pub keeps_warmup: bool,
-    pub seed: Option<u64>,
-    pub sampler: Sampler,
-    pub start: Option<Choices>,
-    pub checkpoint: Option<PathBuf>,
-    pub resume: Option<PathBuf>,
-    pub checkpoint_every: Option<usize>,
-    pub progress: bool,
-    pub debug: bool,
-    pub location: Location,
-}
-
-impl Settings {
-    fn validate(&self, stops_early: bool) -> Result<()> {
-        check_count("chains", self.chains, 1, MAX_CHAINS)?;
-        check_count("threads", self.threads.unwrap_or(1), 1, MAX_CHAINS)?;
-        check_count("warmup", self.warmup, 0, MAX_ITERATIONS)?;
-        check_count("draws", self.draws, 0, MAX_ITERATIONS)?;
-        check_count("thin", self.thin, 1, MAX_ITERATIONS)?;
-        check_count("checkpoint_every", self.checkpoint_every.unwrap_or(1), 1, MAX_ITERATIONS)?;
-        let message = match (&self.checkpoint, &self.resume) {
-            (Some(_), Some(_)) => "give `checkpoint` or `resume`, not both: a resumed run saves to its own folder",
-            (None, None) if stops_early => "`run_until` needs a folder to save to, from `checkpoint` or `resume`",
-            (None, None) if self.checkpoint_every.is_some() => {
-                "`checkpoint_every` needs a folder to save to, from `checkpoint` or `resume`"
-            }
-            _ => return self.sampler.validate(self.warmup),
-        };
-        Err(Error::new(ErrorKind::Setting, message))
-    }
-}
+use crate::model::{Program, Target};
+use crate::{Choices, Fit, Model, Result};
 
 /// Sets up MCMC on a model. [`infer!`](crate::infer) is the short way to write it.
 ///
@@ -73,7 +34,7 @@ impl Settings {
 pub struct Infer<'a, F> {
     model: &'a Model<F>,
     given: Cow<'a, Choices>,
-    settings: Settings,
+    settings: Settings<'a>,
 }
 
 impl<'a, F: Fn() -> R, R> Infer<'a, F> {
@@ -156,8 +117,8 @@ impl<'a, F: Fn() -> R, R> Infer<'a, F> {
         self
     }
 
-    /// The sampler and its settings: [`Nuts`] or [`Hmc`](crate::Hmc).
-    pub fn sampler(mut self, sampler: impl Into<Sampler>) -> Self {
+    /// The sampler and its settings: one kernel, such as [`Nuts`], or a composition of them.
+    pub fn sampler(mut self, sampler: impl Into<Sampler<'a>>) -> Self {
         self.settings.sampler = sampler.into();
         self
     }
@@ -185,7 +146,7 @@ impl<'a, F: Fn() -> R, R> Infer<'a, F> {
     }
 
     /// Whether to print a line to standard error after each iteration of each chain, in place of the progress bars. It
-    /// has the statistics, the unconstrained position, the gradient and the metric. It does not change the draws.
+    /// has the statistics and the state of the sampler. It does not change the draws.
     pub fn debug(mut self, print: bool) -> Self {
         self.settings.debug = print;
         self
@@ -203,7 +164,7 @@ impl<'a, F: Fn() -> R, R> Infer<'a, F> {
     ///
     /// If a setting is out of range, the model or its observations are at fault, no starting point is found, or a
     /// checkpoint cannot be saved or resumed.
-    pub fn run(&self) -> Result<Fit> {
+    pub fn run(self) -> Result<Fit> {
         self.drive(false, driver::sample)
     }
 
@@ -213,14 +174,30 @@ impl<'a, F: Fn() -> R, R> Infer<'a, F> {
     /// # Errors
     ///
     /// As for [`run`](Self::run), and if there is no folder to save to.
-    pub fn run_until(&self, iterations: usize) -> Result<()> {
-        self.drive(true, |target, settings, began| driver::run_until(target, settings, began, iterations).map(drop))
+    pub fn run_until(self, iterations: usize) -> Result<()> {
+        self.drive(true, |scheme, settings, began| driver::run_until(scheme, settings, began, iterations).map(drop))
     }
 
-    fn drive<T>(&self, stops_early: bool, job: impl FnOnce(&Target, &Settings, Instant) -> Result<T>) -> Result<T> {
-        let began = Instant::now();
-        let target = self.settings.validate(stops_early).and_then(|()| Target::new(self.model, &self.given));
-        target.and_then(|target| job(&target, &self.settings, began)).map_err(|error| error.at(self.settings.location))
+    fn drive<T>(&self, stops_early: bool, job: impl FnOnce(&dyn Scheme, &Settings, Instant) -> Result<T>) -> Result<T> {
+        let (began, settings) = (Instant::now(), &self.settings);
+        let scheme =
+            settings.validate(stops_early).and_then(|()| bind(Program::of(self.model)?, &self.given, settings));
+        scheme.and_then(|scheme| job(&*scheme, settings, began)).map_err(|error| error.at(settings.location))
+    }
+}
+
+fn bind(program: Program, given: &Choices, settings: &Settings) -> Result<Box<dyn Scheme>> {
+    Ok(match &settings.sampler.0 {
+        Recipe::Gradient(sampler) if sampler.selection.is_none() => {
+            Box::new(Whole::new(Target::of(program, given)?, sampler, settings)?)
+        }
+        _ => Box::new(Composed::new(program, given, settings)?),
+    })
+}
+
+impl<F> Clone for Infer<'_, F> {
+    fn clone(&self) -> Self {
+        Infer { model: self.model, given: self.given.clone(), settings: self.settings.clone() }
     }
 }
 

@@ -4,20 +4,15 @@ use std::io::Write;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use super::builder::Settings;
-use super::chain::{TracedChain, LEAPFROGS, POSITION, SCALE, STEP_SIZE};
 use super::checkpoint::Folder;
-use super::hamiltonian::Potential;
-use super::metric::inverse_of;
 use super::progress::Progress;
 use super::running::{rows_kept, Record, Running};
-use super::start::Starts;
+use super::scheme::Scheme;
+use super::settings::Settings;
 use crate::backend::Compiled;
 use crate::ir::random::child_key;
-use crate::ir::Shared;
-use crate::model::Target;
-use crate::optimize::{log_density_with_gradient, optimize};
-use crate::posterior::{Chain, Run, Variable, STATISTICS};
+use crate::optimize::optimize;
+use crate::posterior::{Chain, Composition, Engine, Run, STATISTICS};
 use crate::{Error, ErrorKind, Fit, Result};
 
 /// A chunk has at most this many iterations, and at most about this many numbers in its rows.
@@ -29,59 +24,43 @@ const CHUNK_TIME: Duration = Duration::from_millis(50);
 const MAX_STORED: usize = 1 << 32;
 
 struct Driver<'a> {
-    target: &'a Target,
-    settings: &'a Settings,
-    traced: TracedChain<'a>,
+    scheme: &'a dyn Scheme,
+    settings: &'a Settings<'a>,
+    run: &'a Run,
     /// The iteration at which chains stop.
     end: usize,
     folder: Option<Folder>,
     compiled: Compiled,
     chunk_limit: usize,
-    starts: Starts<'a>,
+
     progress: Progress,
     /// The lowest chain that has failed. Higher ones stop, so the error does not depend on the threads.
     first_failed: AtomicUsize,
 }
 
 /// `began` is when tracing began.
-pub(super) fn sample(target: &Target, settings: &Settings, began: Instant) -> Result<Fit> {
-    let (run, chains) = run_until(target, settings, began, usize::MAX)?;
-    let variables = target.variables.iter().cloned().map(|it| Variable {
-        address: it.address,
-        shape: it.shape,
-        present: it.present,
-    });
-    Ok(Fit::new(run, variables.collect(), chains))
+pub(super) fn sample(scheme: &dyn Scheme, settings: &Settings, began: Instant) -> Result<Fit> {
+    let (run, chains) = run_until(scheme, settings, began, usize::MAX)?;
+    Ok(Fit::new(run, scheme.variables().to_vec(), chains))
 }
 
 /// Runs each chain up to the iteration `stop`, or to its end.
 pub(super) fn run_until(
-    target: &Target,
+    scheme: &dyn Scheme,
     settings: &Settings,
     began: Instant,
     stop: usize,
 ) -> Result<(Run, Vec<Chain>)> {
-    let potential = Potential(Shared::new(log_density_with_gradient(&target.log_density)?));
-    if target.dimension == 0 {
-        return Err(Error::new(
-            ErrorKind::Unsupported,
-            "there is nothing to sample: the model has no site that is not observed",
-        ));
-    }
-    let Settings { chains, warmup, draws, location, .. } = *settings;
-    let factor = settings.sampler.tuning.metric.factor(target.dimension)?;
-    let (starts, outputs) = (Starts::new(target, settings.start.as_ref())?, optimize(&target.outputs)?);
+    let Settings { chains, warmup, draws, .. } = *settings;
     let folder = match (&settings.checkpoint, &settings.resume) {
-        (Some(dir), _) => Some(Folder::create(dir, chains, &outputs)?),
-        (_, Some(dir)) => Some(Folder::resume(dir, chains, &outputs)?),
+        (Some(dir), _) => Some(Folder::create(dir, chains)?),
+        (_, Some(dir)) => Some(Folder::resume(dir, chains)?),
         (None, None) => None,
     };
     let seed = settings.seed.or_else(|| folder.as_ref()?.seed()).unwrap_or_else(|| rand::random::<u32>().into());
-    let run = plan(target.name.clone(), settings, seed);
+    let run = plan(scheme, settings, seed);
 
-    let first_row = if settings.keeps_warmup || settings.debug { 0 } else { warmup };
-    let traced = TracedChain { potential, outputs: &outputs, run: &run, factor: &factor, first_row, location };
-    let (row_len, kept) = (traced.row_len(), rows_kept(&run, warmup + draws));
+    let (row_len, kept) = (scheme.row_len(), rows_kept(&run, warmup + draws));
     if chains.saturating_mul(kept).saturating_mul(row_len) > MAX_STORED {
         let message = format!(
             "{chains} chains of {kept} draws of {row_len} numbers pass the limit of {MAX_STORED} stored numbers"
@@ -89,22 +68,25 @@ pub(super) fn run_until(
         return Err(Error::new(ErrorKind::Limit, message));
     }
     let chunk_limit = (CHUNK_NUMBERS / row_len).clamp(1, CHUNK_ITERATIONS);
-    let compiled = Compiled::new(&optimize(&traced.chunk(chunk_limit)?)?)?;
+    let first_row = if settings.keeps_warmup || settings.debug { 0 } else { warmup };
+    let compiled = Compiled::new(&optimize(&scheme.chunk(chunk_limit, first_row)?)?)?;
     if let Some(folder) = &folder {
-        let mut scratch = Running { workspace: compiled.workspace()?, state: traced.initial_state(0, 0)? };
-        folder.check(target, &run, &factor, &mut scratch)?;
+        folder.check(
+            scheme,
+            &run,
+            &mut Running { workspace: compiled.workspace()?, state: scheme.initial_state(0)? },
+        )?;
     }
     let compile_time = began.elapsed();
 
     let driver = Driver {
-        target,
+        scheme,
         settings,
-        traced,
+        run: &run,
         end: stop.min(warmup + draws),
         folder,
         compiled,
         chunk_limit: if settings.debug { 1 } else { chunk_limit },
-        starts,
         progress: Progress::new(settings.progress && !settings.debug),
         first_failed: usize::MAX.into(),
     };
@@ -112,21 +94,18 @@ pub(super) fn run_until(
     Ok((Run { compile_time, ..run.clone() }, chains))
 }
 
-fn plan(model: String, settings: &Settings, seed: u64) -> Run {
-    let Settings { warmup, draws, thin, keeps_warmup, ref sampler, .. } = *settings;
+fn plan(scheme: &dyn Scheme, settings: &Settings, seed: u64) -> Run {
+    let Settings { warmup, draws, thin, keeps_warmup, .. } = *settings;
+    let moves = scheme.moves();
     Run {
-        model,
+        model: scheme.program().function.name.clone(),
         seed,
         warmup,
         draws,
         thin,
         keeps_warmup,
-        engine: sampler.engine,
-        form: sampler.tuning.metric.form,
-        windows: sampler.boundaries(warmup),
-        step_size: sampler.tuning.step_size,
-        averaging: sampler.tuning.averaging,
-        max_energy_error: sampler.tuning.max_energy_error,
+        plans: scheme.tuners().into_iter().map(|tuner| tuner.plan.clone()).collect(),
+        composition: (!moves.is_empty()).then(|| Composition { recipe: settings.sampler.0.to_string(), moves }),
         compile_time: Duration::ZERO,
     }
 }
@@ -170,15 +149,15 @@ impl Driver<'_> {
 
     fn run_chain(&self, number: usize) -> Result<Chain> {
         self.go_on(number)?;
-        let (run, row_len, mut lap) = (self.traced.run, self.traced.row_len(), Instant::now());
+        let (run, row_len, mut lap) = (self.run, self.scheme.row_len(), Instant::now());
         let (key, kept, mut record) = (child_key(run.seed, number as u64), rows_kept(run, self.end), Record::default());
         let refused = |_| Error::new(ErrorKind::Limit, format!("cannot allocate {kept} draws of {row_len} numbers"));
         record.rows.try_reserve_exact(kept * row_len).map_err(refused)?;
-        let mut chain = Running { workspace: self.compiled.workspace()?, state: self.traced.initial_state(key, 0)? };
-        let open = |folder| Folder::journal(folder, self.target, run, self.traced.factor, number);
+        let mut chain = Running { workspace: self.compiled.workspace()?, state: self.scheme.initial_state(key)? };
+        let open = |folder| Folder::journal(folder, self.scheme, run, number);
         let mut journal = self.folder.as_ref().map(open).transpose()?;
         if !journal.as_mut().map_or(Ok(false), |journal| journal.restore(run, row_len, &mut chain, &mut record))? {
-            chain.state[POSITION] = self.starts.find(child_key(key, 1), |candidate| chain.examine(candidate))?;
+            self.scheme.start(child_key(key, 1), &mut chain)?;
             record.totals.warmup_time = lap.elapsed();
             journal.iter_mut().try_for_each(|journal| journal.save(&chain, &record))?;
         }
@@ -202,8 +181,15 @@ impl Driver<'_> {
             pace = if time < CHUNK_TIME { (2 * pace).min(self.chunk_limit) } else { pace.div_ceil(2) };
 
             if self.settings.debug {
+                let named = STATISTICS.iter().zip(chain.rows());
+                let statistics: String = named.map(|(name, value)| format!("{name}={value:?} ")).collect();
                 // A closed stream, as after `| head`, is no reason to stop sampling.
-                _ = writeln!(std::io::stderr(), "chain={} iteration={done} {}", number + 1, chain.describe());
+                _ = writeln!(
+                    std::io::stderr(),
+                    "chain={} iteration={done} {statistics}{}",
+                    number + 1,
+                    self.scheme.describe(&chain)
+                );
             }
             if done + count == next_save {
                 journal.iter_mut().try_for_each(|journal| journal.save(&chain, &record))?;
@@ -213,19 +199,23 @@ impl Driver<'_> {
     }
 
     fn finish(&self, chain: &Running, Record { mut rows, totals }: Record) -> Result<Chain> {
-        let (run, row_len) = (self.traced.run, self.traced.row_len());
+        let (run, row_len) = (self.run, self.scheme.row_len());
         let warmup_rows = rows.drain(..rows_kept(run, totals.iterations.min(run.warmup)) * row_len).collect();
-        rows.chunks_exact(row_len).try_for_each(|row| self.target.check_draw(&row[STATISTICS.len()..]))?;
-        Ok(Chain {
+        rows.chunks_exact(row_len).try_for_each(|row| self.scheme.check_row(row))?;
+        let is_nuts = matches!(run.lone_engine(), Some(Engine::Nuts { .. }));
+        let mut finished = Chain {
             rows,
             warmup_rows,
-            step_size: chain.state[STEP_SIZE].get(0).to_f64(),
-            inverse_metric: inverse_of(&chain.state[SCALE]),
-            leapfrogs: chain.state[LEAPFROGS].get(0).to_i64() as u64,
+            step_size: f64::NAN,
+            inverse_metric: vec![],
+            leapfrogs: 0,
             divergences: totals.divergences,
-            limit_hits: totals.limit_hits,
+            depth_hits: if is_nuts { totals.limit_hits } else { 0 },
+            steps_hits: if is_nuts { 0 } else { totals.limit_hits },
+            moves: vec![],
             warmup_time: totals.warmup_time,
             sampling_time: totals.sampling_time,
-        })
+        };
+        self.scheme.finish(&chain.state, &mut finished).map(|()| finished)
     }
 }

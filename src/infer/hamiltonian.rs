@@ -4,15 +4,37 @@
 //! standard normal, the kinetic energy is half its squared length, and U-turn checks need no metric.
 
 use crate::ir::{trace, Function, Node, Op, Shared};
+use crate::lang::Key;
 use crate::{traced, Bool, Real, Traced};
 
-/// A function `(position) -> (ln density, valid, gradient)`. It is called, not inlined, so it is compiled only once.
-pub(super) struct Potential(pub Shared<Function>);
+/// A density with its gradient.
+#[derive(Clone)]
+pub(super) struct Potential {
+    /// `(position, context…) -> (ln density, valid, gradient)`. It is called, not inlined, so it is compiled only once.
+    pub function: Shared<Function>,
+    pub context: Vec<Node>,
+    /// Flags for the coordinates that exist, unless all do. The others have no momentum, and stay where they are.
+    pub active: Option<Bool>,
+}
 
 impl Potential {
+    pub(super) fn new(function: Shared<Function>) -> Potential {
+        Potential { function, context: vec![], active: None }
+    }
+
+    pub(super) fn under(&self, mut metric: Factor) -> Hamiltonian<'_> {
+        if let Some(active) = self.active {
+            let n = active.len();
+            let is_kept = if metric.is_dense() { active.reshape([n, 1]) & active.reshape([1, n]) } else { active };
+            metric.scale = is_kept.select(metric.scale, 0.0);
+        }
+        Hamiltonian { potential: self, metric }
+    }
+
     /// Every way of leaving the support gives a log density of −∞.
     pub(super) fn at(&self, position: Real) -> Place {
-        let results = trace::emit(Op::Call(self.0.clone()), &[position.0], vec![]).unwrap_or(vec![Node::POISON; 3]);
+        let args = [&[position.0], &self.context[..]].concat();
+        let results = trace::emit(Op::Call(self.function.clone()), &args, vec![]).unwrap_or(vec![Node::POISON; 3]);
         let (log_density, valid) = (Real(results[0]), Bool(results[1]));
         let log_density = (valid & log_density.is_finite()).select(log_density, f64::NEG_INFINITY);
         Place { position, log_density, gradient: Real(results[2]) }
@@ -60,6 +82,12 @@ pub(super) struct Hamiltonian<'a> {
 }
 
 impl Hamiltonian<'_> {
+    /// A place with a fresh momentum.
+    pub(super) fn launch(&self, place: Place, key: Key) -> Point {
+        let momentum = key.normal(&place.position.shape());
+        Point { place, momentum: self.potential.active.map_or(momentum, |active| active.select(momentum, 0.0)) }
+    }
+
     /// One step forwards in time, or backwards if `step` is negative.
     pub(super) fn leapfrog(&self, from: Point, step: Real) -> Point {
         if self.metric.is_dense() {

@@ -1,6 +1,6 @@
 //! Hamiltonian Monte Carlo with a set number of steps, whose last point is accepted by the Metropolis rule.
 
-use super::hamiltonian::{Hamiltonian, Place, Point};
+use super::hamiltonian::{Hamiltonian, Place};
 use super::transition::{Proposal, Transition};
 use crate::lang::Key;
 use crate::{traced, Bool, Int, Real};
@@ -19,7 +19,7 @@ impl FixedTrajectory<'_> {
     /// measured from the start, so rejecting for it would break detailed balance; it is only reported.
     #[traced]
     pub(super) fn transition(&self, from: Place, key: Key) -> Transition {
-        let mut point = Point { place: from, momentum: key.child(0).normal(&from.position.shape()) };
+        let mut point = self.hamiltonian.launch(from, key.child(0));
         let initial_energy = point.energy();
         let mut energy = initial_energy;
         let mut diverged = Bool::from(false);

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use crate::backend::{Compiled, Workspace};
-use crate::ir::{element_count, interpret, Tensor};
+use crate::ir::{interpret, Tensor};
 use crate::model::{Constraints, Kind, Target};
 use crate::optimize::{log_density_with_gradient, optimize};
 use crate::{Choices, Error, ErrorKind, Model, Result};
@@ -168,13 +168,13 @@ impl LogDensity {
             let error = Error::new(ErrorKind::Data, format!("coordinate {k} of the position is {}", position[k]));
             return Err(error.for_address(target.coordinate(k).0).at(std::panic::Location::caller()));
         }
-        let outputs = outputs.get_or_init(|| Compiled::new(&optimize(&target.outputs)?));
+        let outputs = outputs.get_or_init(|| Compiled::new(&optimize(&target.outputs()?)?));
         let position = Tensor::of(&[position.len()], position.iter().copied());
         let values = outputs.as_ref().map_err(Clone::clone)?.call(&[position])?[0].to_f64s();
         let (graph, mut values, mut choices) = (&target.program().graph, values.as_slice(), Choices::new());
         for variable in &target.variables {
             let own;
-            (own, values) = values.split_at(element_count(&variable.shape));
+            (own, values) = values.split_at(variable.size());
             let is_reached = variable.present.as_ref().is_none_or(|present| present.contains(&true));
             if is_reached && graph.find(&variable.address).is_some_and(|id| graph.sites[id].kind == kind) {
                 let present = variable.present.as_ref().map(|flags| Tensor::of(&variable.shape, flags.iter().copied()));

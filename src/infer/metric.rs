@@ -63,10 +63,16 @@ impl Metric {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::Index`] if there is no such chain. Chains are counted from 0.
+    /// [`ErrorKind::Index`] if there is no such chain, and [`ErrorKind::Setting`] if the fit had no gradient sampler. Chains are counted from 0.
     pub fn from_fit(fit: &Fit, chain: usize) -> Result<Metric> {
         let inverse = fit.inverse_metric(chain)?;
-        Ok(match fit.run.form {
+        let Some(plan) = fit.run.plans.first() else {
+            return Err(Error::new(
+                ErrorKind::Setting,
+                "this fit has no metric, since it used neither `Nuts` nor `Hmc`",
+            ));
+        };
+        Ok(match plan.form {
             Form::Identity => Metric::identity(),
             Form::Diagonal => Metric::given(Form::Diagonal, &[inverse.len()], inverse.iter()),
             Form::Dense => Metric::given(Form::Dense, &[inverse.len().isqrt(); 2], inverse.iter()),

@@ -6,24 +6,32 @@ mod builder;
 mod chain;
 mod checkpoint;
 mod driver;
+mod gradient;
 mod hamiltonian;
 mod hmc;
 mod log_density;
 mod metric;
+mod moves;
 mod nuts;
 mod progress;
 mod running;
 mod sampler;
+mod scheme;
+mod settings;
 mod start;
 #[cfg(test)]
 mod tests;
 mod transition;
+mod tuner;
+mod whole;
 mod windows;
 
 pub use builder::Infer;
+pub use gradient::{Hmc, Nuts};
 pub use log_density::LogDensity;
 pub use metric::Metric;
-pub use sampler::{Hmc, Nuts, Sampler};
+pub use moves::{Current, Gibbs, Kernel, MoveOutcome, Propose, RandomWalk, Resimulate};
+pub use sampler::Sampler;
 
 /// Samples a model's posterior, giving a `Result` of a [`Fit`](crate::Fit).
 ///

@@ -87,7 +87,7 @@ pub(super) struct Trajectory<'a> {
 impl Trajectory<'_> {
     #[traced]
     pub(super) fn transition(&self, from: Place, mut open_trees: OpenTrees, key: Key) -> (Transition, OpenTrees) {
-        let start = Point { place: from, momentum: key.child(0).normal(&from.position.shape()) };
+        let start = self.hamiltonian.launch(from, key.child(0));
         let initial_energy = start.energy();
         let mut draw = Proposal { place: from, energy: initial_energy };
         let mut tally = Tally { leapfrogs: 0.into(), acceptance_sum: 0.0.into(), diverged: false.into() };

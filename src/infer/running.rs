@@ -2,14 +2,12 @@
 
 use std::time::Duration;
 
-use super::chain::{POSITION, SCALE};
-use super::start::Flaw;
 use crate::backend::Workspace;
 use crate::ir::Tensor;
-use crate::posterior::{Engine, Run, STATISTICS};
+use crate::posterior::{Engine, Run};
 use crate::Result;
 
-/// A chain's state, and the workspace in which [`TracedChain::chunk`](super::chain::TracedChain::chunk) advances it.
+/// A chain's state, and the workspace in which [`Scheme::chunk`](super::scheme::Scheme::chunk) advances it.
 pub(super) struct Running {
     pub workspace: Workspace,
     pub state: Vec<Tensor>,
@@ -32,41 +30,12 @@ impl Running {
     }
 
     /// One of the results that follow the state, as of the last advance.
-    fn extra(&self, position: usize) -> &[f64] {
+    pub(super) fn extra(&self, position: usize) -> &[f64] {
         bytemuck::cast_slice(self.workspace.result(self.state.len() + position))
     }
 
-    pub(super) fn log_density(&self) -> f64 {
-        self.extra(0)[0]
-    }
-
-    pub(super) fn gradient(&self) -> &[f64] {
-        self.extra(1)
-    }
-
     pub(super) fn rows(&self) -> &[f64] {
-        self.extra(2)
-    }
-
-    /// Moves to a candidate for the starting point.
-    pub(super) fn examine(&mut self, candidate: &Tensor) -> Result<Option<Flaw>> {
-        self.state[POSITION] = candidate.clone();
-        self.advance(0)?;
-        if !self.log_density().is_finite() {
-            return Ok(Some(Flaw::Density));
-        }
-        let mut gradient = self.gradient().iter().copied().enumerate();
-        Ok(gradient
-            .find(|(_, value)| !value.is_finite())
-            .map(|(coordinate, value)| Flaw::Gradient { coordinate, value }))
-    }
-
-    /// The values after an advance by one iteration, as `name=value` pairs.
-    pub(super) fn describe(&self) -> String {
-        let statistics: String =
-            STATISTICS.iter().zip(self.rows()).map(|(name, value)| format!("{name}={value:?} ")).collect();
-        let [position, factor] = [POSITION, SCALE].map(|part| self.state[part].to_f64s());
-        format!("{statistics}position={position:?} gradient={:?} metric_factor={factor:?}", self.gradient())
+        self.extra(0)
     }
 }
 
@@ -75,6 +44,7 @@ impl Running {
 pub(super) struct Totals {
     pub iterations: usize,
     pub divergences: usize,
+    /// Of a lone gradient sampler. The moves of a composition count their own.
     pub limit_hits: usize,
     pub warmup_time: Duration,
     pub sampling_time: Duration,
@@ -95,12 +65,12 @@ impl Record {
             Some(draw) => {
                 let [_, _, step_size, depth, leapfrogs, divergent, _] = *row.first_chunk().expect("a row is whole");
                 self.totals.divergences += usize::from(divergent != 0.0);
-                self.totals.limit_hits += usize::from(match run.engine {
-                    Engine::Nuts { max_depth } => depth >= max_depth as f64,
-                    Engine::Steps { .. } => false,
-                    Engine::Length { length, max_steps } => {
+                self.totals.limit_hits += usize::from(match run.lone_engine() {
+                    Some(Engine::Nuts { max_depth }) => depth >= max_depth as f64,
+                    Some(Engine::Length { length, max_steps }) => {
                         leapfrogs == max_steps as f64 && (length / step_size).round() > leapfrogs
                     }
+                    Some(Engine::Steps { .. }) | None => false,
                 });
                 draw.is_multiple_of(run.thin)
             }

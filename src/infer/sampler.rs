@@ -1,214 +1,165 @@
-//! The samplers that a user can choose, and their settings.
+//! The samplers that a user can choose, and the ways to compose them.
 
-use super::{windows, Metric};
-use crate::posterior::{Averaging, Engine};
-use crate::{Error, ErrorKind, Result};
+use std::fmt;
 
-const DEPTH_LIMIT: usize = 30;
-const STEPS_LIMIT: usize = 1 << DEPTH_LIMIT;
+use super::gradient::Gradient;
+use super::settings::{check, check_count, check_positive};
+use super::{Gibbs, Hmc, Nuts, Propose, RandomWalk, Resimulate};
+use crate::Result;
 
-/// Any sampler that [`Infer::sampler`](crate::Infer::sampler) takes. [`Nuts`] and [`Hmc`] convert into it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Sampler {
-    pub(super) engine: Engine,
-    pub(super) tuning: Tuning,
-}
+const MAX_KERNELS: usize = 1000;
+const MAX_NESTING: usize = 32;
+const MAX_REPEATS: usize = 1_000_000_000;
 
-/// The settings of the No-U-Turn sampler. By default warm-up adapts its step size and a diagonal metric.
+/// Any sampler that [`Infer::sampler`](crate::Infer::sampler) takes: one kernel, or a composition that is compiled whole.
+///
+/// [`Nuts`], [`Hmc`], [`Gibbs`], [`Resimulate`], [`RandomWalk`] and [`Propose`] convert into it. The lifetime is that of
+/// what a proposal borrows.
 ///
 /// ```
 /// use genjit::prelude::*;
 ///
-/// let careful = Nuts::new().target_accept(0.95).max_depth(12).metric(Metric::dense());
+/// let jump = Sampler::mixture([(0.8, RandomWalk::new(select!["k"]).into()), (0.2, Resimulate::new(select!["k"]).into())]);
+/// let sampler = Nuts::new().then(jump.repeat(5));
 /// ```
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 #[must_use]
-pub struct Nuts(Sampler);
+pub struct Sampler<'a>(pub(super) Recipe<'a>);
 
-/// The settings of Hamiltonian Monte Carlo with trajectories of a set length. By default warm-up adapts its step size
-/// and a diagonal metric.
-///
-/// ```
-/// use genjit::prelude::*;
-///
-/// let tuned = Hmc::trajectory_length(1.5).max_steps(100);
-/// let fixed = Hmc::steps(10).step_size(0.1).metric(Metric::identity());
-/// ```
-#[derive(Clone, Debug, PartialEq)]
-#[must_use]
-pub struct Hmc(Sampler);
-
-/// The settings that the gradient samplers share.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct Tuning {
-    pub metric: Metric,
-    pub step_size: Option<f64>,
-    pub averaging: Averaging,
-    pub max_energy_error: f64,
-    /// The iterations before the windows, in the first window, and after the windows.
-    windows: Option<[usize; 3]>,
+#[derive(Clone, Debug)]
+pub(super) enum Recipe<'a> {
+    Gradient(Gradient),
+    Resimulate(Resimulate),
+    Walk(RandomWalk),
+    Gibbs(Gibbs),
+    Propose(Propose<'a>),
+    Sequence(Vec<Recipe<'a>>),
+    Repeat(usize, Box<Recipe<'a>>),
+    Mixture(Vec<(f64, Recipe<'a>)>),
 }
 
-impl Default for Nuts {
-    fn default() -> Nuts {
-        Nuts(Sampler::new(Engine::Nuts { max_depth: 10 }))
+impl<'a> Sampler<'a> {
+    /// Each of `parts` in turn.
+    pub fn sequence(parts: impl IntoIterator<Item = Sampler<'a>>) -> Sampler<'a> {
+        Sampler(Recipe::Sequence(parts.into_iter().map(|part| part.0).collect()))
+    }
+
+    /// One of `parts`, picked anew each time in proportion to their weights, which are positive.
+    pub fn mixture(parts: impl IntoIterator<Item = (f64, Sampler<'a>)>) -> Sampler<'a> {
+        Sampler(Recipe::Mixture(parts.into_iter().map(|(weight, part)| (weight, part.0)).collect()))
     }
 }
 
-impl Nuts {
-    /// The default settings.
-    pub fn new() -> Nuts {
-        Nuts::default()
-    }
-
-    /// The most times that a trajectory doubles, from 1 to 30; by default 10.
-    pub fn max_depth(mut self, max_depth: usize) -> Nuts {
-        self.0.engine = Engine::Nuts { max_depth };
-        self
-    }
-}
-
-impl Hmc {
-    /// Each trajectory takes this many leapfrog steps, from 1 to 2³⁰.
-    pub fn steps(steps: usize) -> Hmc {
-        Hmc(Sampler::new(Engine::Steps { steps }))
-    }
-
-    /// Each trajectory takes `length` divided by the step size leapfrog steps, rounded to the nearest number from 1 to
-    /// [`max_steps`](Self::max_steps).
-    pub fn trajectory_length(length: f64) -> Hmc {
-        Hmc(Sampler::new(Engine::Length { length, max_steps: 1024 }))
-    }
-
-    /// The most steps that a [`trajectory_length`](Self::trajectory_length) may take, from 1 to 2³⁰; by default 1,024.
-    /// [`Fit::max_steps_hits`](crate::Fit::max_steps_hits) counts the trajectories that it cuts short. It has no effect
-    /// on a given number of [`steps`](Self::steps).
-    pub fn max_steps(mut self, max_steps: usize) -> Hmc {
-        if let Engine::Length { length, .. } = self.0.engine {
-            self.0.engine = Engine::Length { length, max_steps };
-        }
-        self
-    }
-}
-
-macro_rules! gradient_samplers {
-    ($($Kind:ident),*) => {$(
-        impl From<$Kind> for Sampler {
-            fn from(settings: $Kind) -> Sampler {
-                settings.0
+macro_rules! kernels {
+    ($([$($life:lifetime)?] $Kind:ty $(=> $recipe:expr)?;)*) => {$(
+        $(impl<'a> From<$Kind> for Sampler<'a> {
+            fn from(kernel: $Kind) -> Sampler<'a> {
+                Sampler(($recipe as fn($Kind) -> Recipe<'a>)(kernel))
             }
-        }
+        })?
 
-        /// The settings that [`Nuts`] and [`Hmc`] share.
-        impl $Kind {
-            /// The form of the metric, and whether it is given or adapted; by default [`Metric::diagonal`].
-            pub fn metric(mut self, metric: Metric) -> $Kind {
-                self.0.tuning.metric = metric;
-                self
+        /// The ways to compose kernels.
+        impl<$($life)?> $Kind {
+            /// This, and then `next`.
+            pub fn then<'s>(self, next: impl Into<Sampler<'s>>) -> Sampler<'s> $(where $life: 's)? {
+                let mut parts = match Sampler::from(self).0 {
+                    Recipe::Sequence(parts) => parts,
+                    first => vec![first],
+                };
+                parts.push(next.into().0);
+                Sampler(Recipe::Sequence(parts))
             }
 
-            /// Uses this step size throughout, instead of adapting one. An adapted metric still scales it.
-            pub fn step_size(mut self, step_size: f64) -> $Kind {
-                self.0.tuning.step_size = Some(step_size);
-                self
-            }
-
-            /// The mean acceptance probability for which warm-up tunes the step size, strictly between 0 and 1; by
-            /// default 0.8. A higher one takes smaller steps, which diverge less.
-            pub fn target_accept(mut self, target_accept: f64) -> $Kind {
-                self.0.tuning.averaging.target_accept = target_accept;
-                self
-            }
-
-            /// Dual averaging's γ, which is positive; by default 0.05. A larger one moves the step size less.
-            pub fn gamma(mut self, gamma: f64) -> $Kind {
-                self.0.tuning.averaging.gamma = gamma;
-                self
-            }
-
-            /// Dual averaging's κ, above 0 and at most 1; by default 0.75. Iteration t enters the final step size with
-            /// the weight t^−κ.
-            pub fn kappa(mut self, kappa: f64) -> $Kind {
-                self.0.tuning.averaging.kappa = kappa;
-                self
-            }
-
-            /// Dual averaging's t₀, which is 0 or more; by default 10. A larger one damps the first iterations.
-            pub fn t0(mut self, t0: f64) -> $Kind {
-                self.0.tuning.averaging.t0 = t0;
-                self
-            }
-
-            /// The rise in energy along a trajectory that counts as a divergence; by default 1,000.
-            pub fn max_energy_error(mut self, max_energy_error: f64) -> $Kind {
-                self.0.tuning.max_energy_error = max_energy_error;
-                self
-            }
-
-            /// The iterations of warm-up `before` the windows that adapt the metric, in the `first` of them, and `after`
-            /// them. Any may be 0, and together they must fit in warm-up. By default they are 75, 25 and 50 if those fit.
-            pub fn windows(mut self, before: usize, first: usize, after: usize) -> $Kind {
-                self.0.tuning.windows = Some([before, first, after]);
-                self
+            /// This, so many times over, from 1 to 10⁹.
+            pub fn repeat<'s>(self, times: usize) -> Sampler<'s> $(where $life: 's)? {
+                Sampler(Recipe::Repeat(times, Box::new(Sampler::from(self).0)))
             }
         }
     )*};
 }
 
-gradient_samplers!(Nuts, Hmc);
+kernels! {
+    ['a] Sampler<'a>;
+    [] Nuts => |nuts| Recipe::Gradient(nuts.0);
+    [] Hmc => |hmc| Recipe::Gradient(hmc.0);
+    [] Gibbs => Recipe::Gibbs;
+    [] Resimulate => Recipe::Resimulate;
+    [] RandomWalk => Recipe::Walk;
+    ['a] Propose<'a> => Recipe::Propose;
+}
 
-impl Sampler {
-    fn new(engine: Engine) -> Sampler {
-        let (metric, averaging) = (Metric::diagonal(), Averaging::default());
-        Sampler {
-            engine,
-            tuning: Tuning { metric, step_size: None, averaging, max_energy_error: 1000.0, windows: None },
+impl Recipe<'_> {
+    /// Checks all that does not need the model. Without a `warmup`, nothing can be left to tuning.
+    pub(super) fn validate(&self, warmup: Option<usize>) -> Result<()> {
+        let (mut pending, mut kernels) = (vec![(self, 0)], 0);
+        while let Some((recipe, depth)) = pending.pop() {
+            check("sampler", depth, depth <= MAX_NESTING, &format!("nested at most {MAX_NESTING} deep"))?;
+            let parts: Vec<&Recipe> = match recipe {
+                Recipe::Sequence(parts) => parts.iter().collect(),
+                Recipe::Repeat(times, part) => check_count("repeat", *times, 1, MAX_REPEATS).map(|()| vec![&**part])?,
+                Recipe::Mixture(parts) => {
+                    parts.iter().try_for_each(|part| check_positive("weight", part.0))?;
+                    check_positive(
+                        "sum of the weights",
+                        parts.iter().fold(f64::MIN_POSITIVE, |sum, part| sum + part.0),
+                    )?;
+                    parts.iter().map(|part| &part.1).collect()
+                }
+                kernel => {
+                    kernels += 1;
+                    check("sampler", "longer", kernels <= MAX_KERNELS, &format!("at most {MAX_KERNELS} kernels"))?;
+                    kernel.validate_kernel(warmup)?;
+                    continue;
+                }
+            };
+            check("sampler", format_args!("{recipe}"), !parts.is_empty(), "made of at least one kernel")?;
+            pending.extend(parts.into_iter().rev().map(|part| (part, depth + 1)));
         }
+        Ok(())
     }
 
-    /// The iterations at which the windows that adapt the metric begin and end, if there are any.
-    pub(super) fn boundaries(&self, warmup: usize) -> Vec<usize> {
-        match self.tuning.windows {
-            _ if !self.tuning.metric.adapts => vec![],
-            Some(lengths) => windows::doubling(warmup, lengths),
-            None => windows::boundaries(warmup),
-        }
-    }
-
-    /// Checks all but the metric, which needs the model.
-    pub(super) fn validate(&self, warmup: usize) -> Result<()> {
-        match self.engine {
-            Engine::Nuts { max_depth } => check_count("max_depth", max_depth, 1, DEPTH_LIMIT)?,
-            Engine::Steps { steps } => check_count("steps", steps, 1, STEPS_LIMIT)?,
-            Engine::Length { length, max_steps } => {
-                check_positive("trajectory_length", length)?;
-                check_count("max_steps", max_steps, 1, STEPS_LIMIT)?;
+    fn validate_kernel(&self, warmup: Option<usize>) -> Result<()> {
+        let require = |name, is_given: bool| {
+            check(name, format_args!("missing"), is_given || warmup.is_some(), "given for a kernel on traces")
+        };
+        match self {
+            Recipe::Gradient(settings) => {
+                require("on", settings.selection.is_some())?;
+                require("step_size", settings.step_size.is_some())?;
+                settings.validate(warmup.unwrap_or(0))
             }
+            Recipe::Walk(walk) => {
+                walk.scale.map_or_else(|| require("scale", false), |scale| check_positive("scale", scale))
+            }
+            _ => Ok(()),
         }
-        let Averaging { target_accept, gamma, kappa, t0 } = self.tuning.averaging;
-        check("target_accept", target_accept, target_accept > 0.0 && target_accept < 1.0, "strictly between 0 and 1")?;
-        check_positive("gamma", gamma)?;
-        check("kappa", kappa, kappa > 0.0 && kappa <= 1.0, "above 0 and at most 1")?;
-        check("t0", t0, t0 >= 0.0 && t0.is_finite(), "finite and not negative")?;
-        check_positive("max_energy_error", self.tuning.max_energy_error)?;
-        self.tuning.step_size.map_or(Ok(()), |step_size| check_positive("step_size", step_size))?;
-        let lengths = self.tuning.windows.unwrap_or_default();
-        let fits = lengths.into_iter().fold(0, usize::saturating_add) <= warmup;
-        check("windows", lengths, fits, &format!("no longer in all than `warmup`, which is {warmup}"))
     }
 }
 
-fn check(name: &str, value: impl std::fmt::Debug, holds: bool, requirement: &str) -> Result<()> {
-    if holds {
-        return Ok(());
+/// All but the settings of the gradient samplers. Checkpoints hold this text, so it must not change.
+impl fmt::Display for Recipe<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let manner = |sweeps| if sweeps { " sweep" } else { "" };
+        let listed = |parts: Vec<String>| parts.join(", ");
+        match self {
+            Recipe::Gradient(it @ Gradient { selection: Some(selection), .. }) => {
+                write!(f, "{}({selection:?})", it.name())
+            }
+            Recipe::Gradient(it) => f.write_str(it.name()),
+            Recipe::Resimulate(it) => write!(f, "Resimulate({:?}){}", it.selection, manner(it.sweeps)),
+            Recipe::Walk(it) => {
+                write!(f, "RandomWalk({:?}){}", it.selection, manner(it.sweeps))?;
+                it.scale.map_or(Ok(()), |scale| write!(f, " with scale {scale}"))
+            }
+            Recipe::Gibbs(it) => write!(f, "Gibbs({:?})", it.selection),
+            Recipe::Propose(_) => f.write_str("Propose"),
+            Recipe::Sequence(parts) => write!(f, "sequence[{}]", listed(parts.iter().map(Recipe::to_string).collect())),
+            Recipe::Repeat(times, part) => write!(f, "repeat[{times} of {part}]"),
+            Recipe::Mixture(parts) => write!(
+                f,
+                "mixture[{}]",
+                listed(parts.iter().map(|(weight, part)| format!("{weight} of {part}")).collect())
+            ),
+        }
     }
-    Err(Error::new(ErrorKind::Setting, format!("`{name}` must be {requirement}, but is {value:?}")))
-}
-
-fn check_positive(name: &str, value: f64) -> Result<()> {
-    check(name, value, value > 0.0 && value.is_finite(), "positive and finite")
-}
-
-pub(super) fn check_count(name: &str, count: usize, least: usize, most: usize) -> Result<()> {
-    check(name, count, (least..=most).contains(&count), &format!("from {least} to {most}"))
 }

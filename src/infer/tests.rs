@@ -27,7 +27,7 @@ fn gaussian(precisions: &[f64]) -> Potential {
         vec![(0.5 * gradient.dot(Real(args[0]))).0, true.into(), gradient.0]
     };
     let function = trace::function("gaussian", &[vector_type(precisions.len())], Options::default(), body);
-    Potential(Shared::new(function.unwrap()))
+    Potential::new(Shared::new(function.unwrap()))
 }
 
 fn compile(params: &[Type], body: impl FnOnce(&[Node]) -> Vec<Node>) -> Compiled {

@@ -33,17 +33,14 @@ impl Conditioned {
             observed: observed.clone().map(Node::data),
             given: latent.as_ref().and_then(|latent| latent.given.clone()).map(Node::data),
             free: latent.as_ref().zip(position).map(|(latent, position)| latent.unpack(position)),
+            scoring: Scoring::Checked,
         };
         self.coordinates.roles.iter().map(source).collect()
     }
 
     pub(super) fn log_density(&self, strict: bool) -> Result<Function> {
         let latents = self.program.dependence(|id| self.coordinates.roles[id].latent.is_some());
-        self.of_position("log_density", |sources| {
-            let start = [(Slot::Score, 0.0.into()), (Slot::Valid, true.into())];
-            let state = lower(&self.program, &LogDensity { sources, latents, strict }, start);
-            vec![state[&Slot::Score], state[&Slot::Valid]]
-        })
+        self.of_position("log_density", |sources| LogDensity { sources, latents, strict }.lower(&self.program))
     }
 
     pub(super) fn outputs(&self) -> Result<Function> {
@@ -67,7 +64,7 @@ impl Conditioned {
     }
 }
 
-fn joined(vectors: Vec<Node>) -> Node {
+pub(crate) fn joined(vectors: Vec<Node>) -> Node {
     match vectors[..] {
         [] => Node::from(0.0).broadcast(&[0]),
         [vector] => vector,
@@ -76,11 +73,27 @@ fn joined(vectors: Vec<Node>) -> Node {
 }
 
 /// The arrays from which the instances of a site take their values.
-struct Source {
-    observed: Option<Node>,
+pub(crate) struct Source {
+    pub observed: Option<Node>,
     /// Which elements are observed, if the others are latent.
-    given: Option<Node>,
-    free: Option<Node>,
+    pub given: Option<Node>,
+    pub free: Option<Node>,
+    pub scoring: Scoring,
+}
+
+/// How a site enters a log density.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Scoring {
+    Checked,
+    /// What is observed of it is known to lie in any support that does not move.
+    Trusted,
+    /// Its term is a constant, and is left out.
+    Skipped,
+}
+
+/// Emits `(ln density, valid)`. `latents` covers all that can differ from one call to the next.
+pub(crate) fn log_density_of(program: &Program, sources: Vec<Source>, latents: Dependence) -> Vec<Node> {
+    LogDensity { sources, latents, strict: false }.lower(program)
 }
 
 impl Source {
@@ -110,6 +123,11 @@ struct LogDensity {
 }
 
 impl LogDensity {
+    fn lower(&self, program: &Program) -> Vec<Node> {
+        let state = lower(program, self, [(Slot::Score, 0.0.into()), (Slot::Valid, true.into())]);
+        vec![state[&Slot::Score], state[&Slot::Valid]]
+    }
+
     fn add(&self, visit: &mut Visit, what: &'static str, terms: Node, at: Option<Node>) {
         if self.strict {
             let finite = terms.unary(Unary::Abs).compare(Compare::Lt, f64::INFINITY);
@@ -130,6 +148,9 @@ impl Operation for LogDensity {
 
     fn choice(&self, visit: &mut Visit) -> Node {
         let source = &self.sources[visit.statement.site];
+        if source.scoring == Scoring::Skipped {
+            return source.merged(visit, None);
+        }
         visit.check_parameters();
         let given = source.given.map(|given| visit.read_events(given));
         let latent = source.constrained(visit);
@@ -146,7 +167,7 @@ impl Operation for LogDensity {
     }
 
     fn term(&self, visit: &mut Visit, kind: Kind, value: Node) {
-        if kind == Kind::Factor {
+        if kind == Kind::Factor && self.sources[visit.statement.site].scoring != Scoring::Skipped {
             self.add(visit, "log weight", value, None);
         }
     }
@@ -158,7 +179,11 @@ impl Operation for LogDensity {
             Some((statement, Part::Support)) if self.sources[statement.site].observed.is_none() => {
                 return Treatment::Drop
             }
-            Some((statement, Part::Support)) => self.latents.moves_support(statement),
+            Some((statement, Part::Support)) if self.latents.moves_support(statement) => true,
+            Some((statement, Part::Support)) => match self.sources[statement.site].scoring {
+                Scoring::Checked => false,
+                Scoring::Trusted | Scoring::Skipped => return Treatment::Drop,
+            },
             _ => match check.severity {
                 Severity::Fatal => false,
                 Severity::Rejects => self.latents.has(check.condition),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::constraints::{Constraint, Constraints};
 use super::graph::{Site, SiteId};
-use super::presence::{self, Presence};
+use super::presence::{presence, Presence};
 use super::statement::Kind;
 use super::{Choices, Program};
 use crate::address::element_name;
@@ -24,9 +24,11 @@ pub(super) struct Role {
     pub latent: Option<Latent>,
     /// For a latent or a record, which elements are part of a draw, unless all are.
     pub drawn: Option<Vec<bool>>,
+    /// For a record, whether latents decide which elements are reached.
+    pub varies: bool,
 }
 
-pub(super) struct Latent {
+pub(crate) struct Latent {
     /// Its part of the position.
     pub range: Range<usize>,
     /// The whole site on the unconstrained scale: the loop axes, then the free shape of one instance.
@@ -40,18 +42,14 @@ pub(super) struct Latent {
 impl Coordinates {
     pub(super) fn new(program: &Program, given: &Choices) -> Result<Coordinates> {
         let constraints = Constraints::new(program, given)?;
-        let is_whole = |it: &Constraint| it.given.as_ref().is_none_or(|flags| !flags.words().contains(&0));
-        let whole: Vec<bool> =
-            (0..program.graph.sites.len()).map(|id| constraints.get(id).is_some_and(is_whole)).collect();
-        let presence = presence::find(program, &constraints, &program.dependence(|id| !whole[id]))?;
-
+        let presence = presence(program, &constraints)?;
         let mut coordinates = Coordinates { roles: vec![], dimension: 0 };
         for (id, (site, presence)) in program.graph.sites.iter().zip(presence).enumerate() {
             let role = match (site.kind, presence) {
                 (Kind::Choice, Presence::Varies { latent, element }) => {
                     let message = format!(
-                        "whether this site is reached depends on the latent `{}`, but NUTS needs the same sites in \
-                         every run; sample it on every path",
+                        "whether this site is reached depends on the latent `{0}`, but NUTS and HMC need the same sites \
+                         in every run; sample it on every path, or move `{0}` by `Resimulate`",
                         program.graph.sites[latent].path
                     );
                     return Err(match element.filter(|_| program.graph.statements_of(id).all(|it| it.depth > 0)) {
@@ -64,7 +62,7 @@ impl Coordinates {
                     coordinates.choice(program, id, constraints.get(id), &presence)?
                 }
                 (_, Presence::Only(flags)) => Role { drawn: Some(flags), ..Role::default() },
-                _ => Role::default(),
+                (_, presence) => Role { varies: matches!(presence, Presence::Varies { .. }), ..Role::default() },
             };
             coordinates.roles.push(role);
         }
@@ -90,8 +88,8 @@ impl Coordinates {
             (Some(shape), _) if first_drawn.is_some() || given.is_none() => shape,
             (None, Some(flat)) => {
                 let message =
-                    "this discrete choice is not observed, and NUTS moves only continuous ones; give its value \
-                               or sum it out with `factor!`";
+                    "this discrete choice is not observed, and NUTS and HMC move only continuous ones; give its \
+                               value, sum it out with `factor!`, or move it by `Gibbs` or `Resimulate`";
                 return Err(match given {
                     Some(_) => site.error_at(flat, ErrorKind::Unsupported, message),
                     None => site.error(ErrorKind::Unsupported, message),
@@ -99,12 +97,10 @@ impl Coordinates {
             }
             _ => return Ok(Role { observed: observed.or_else(|| Some(Tensor::zeros(&site.ty))), ..Role::default() }),
         };
-        let offsets = drawn.as_ref().map(|drawn| free_offsets(site, &free_shape, drawn));
-        let range =
-            self.dimension..self.dimension + offsets.as_ref().map_or(element_count(&free_shape), |it| it.ty().len());
-        self.dimension = range.end;
-        let latent = Latent { range, free_shape, offsets, given: given.and_then(|given| given.given.clone()) };
-        Ok(Role { observed, latent: Some(latent), drawn })
+        let given = given.and_then(|given| given.given.clone());
+        let latent = Latent { given, ..Latent::new(site, free_shape, drawn.as_deref(), self.dimension) };
+        self.dimension = latent.range.end;
+        Ok(Role { observed, latent: Some(latent), drawn, varies: false })
     }
 
     pub(super) fn latents(&self) -> impl Iterator<Item = (SiteId, &Latent)> {
@@ -113,7 +109,7 @@ impl Coordinates {
 }
 
 /// The shape of a whole site on the unconstrained scale; `None` if it is discrete.
-fn free_shape(program: &Program, id: SiteId) -> Result<Option<Vec<usize>>> {
+pub(crate) fn free_shape(program: &Program, id: SiteId) -> Result<Option<Vec<usize>>> {
     let site = &program.graph.sites[id];
     let mut shapes = program.graph.statements_of(id).map(|statement| {
         let own = statement.distribution.as_ref().and_then(|it| it.free_shape.as_ref());
@@ -122,7 +118,8 @@ fn free_shape(program: &Program, id: SiteId) -> Result<Option<Vec<usize>>> {
     let first = shapes.next().and_then(|(shape, _)| shape);
     match shapes.find(|(shape, _)| *shape != first) {
         Some((_, other)) => {
-            let message = format!("its supports here and at {other} differ in dimension, so NUTS cannot move it");
+            let message =
+                format!("its supports here and at {other} differ in dimension, so it has no unconstrained form");
             Err(site.error(ErrorKind::Unsupported, message))
         }
         None => Ok(first),
@@ -140,8 +137,15 @@ fn free_offsets(site: &Site, free_shape: &[usize], flags: &[bool]) -> Tensor {
 }
 
 impl Latent {
+    /// Coordinates from `start` on, for the flagged events of a site or for all of them.
+    pub(crate) fn new(site: &Site, free_shape: Vec<usize>, flags: Option<&[bool]>, start: usize) -> Latent {
+        let offsets = flags.map(|flags| free_offsets(site, &free_shape, flags));
+        let len = offsets.as_ref().map_or(element_count(&free_shape), |it| it.ty().len());
+        Latent { range: start..start + len, free_shape, offsets, given: None }
+    }
+
     /// The whole site on the unconstrained scale, with zeros where it has no coordinate.
-    pub(super) fn unpack(&self, position: Node) -> Node {
+    pub(crate) fn unpack(&self, position: Node) -> Node {
         let own = position.slice(Window::range(0, self.range.clone()));
         let Some(offsets) = &self.offsets else { return own.reshape(&self.free_shape) };
         let zeros = Node::zeros(&Type::new(Dtype::F64, &[element_count(&self.free_shape)]));
@@ -149,7 +153,7 @@ impl Latent {
     }
 
     /// The coordinates, from the whole site on the unconstrained scale.
-    pub(super) fn pack(&self, free: Node) -> Node {
+    pub(crate) fn pack(&self, free: Node) -> Node {
         match &self.offsets {
             Some(offsets) => free.flatten().gather(&[Node::data(offsets.clone())]),
             None => free.flatten(),

@@ -54,8 +54,13 @@ impl Statement {
     }
 
     /// The values that its distribution or its term is computed from, and those that decide whether it runs.
-    pub(super) fn inputs(&self) -> impl Iterator<Item = Value> + '_ {
-        self.inst.uses().skip(self.depth).chain(self.guards.iter().map(|guard| guard.value))
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = Value> + '_ {
+        self.inst.uses().skip(self.depth).chain(self.guards())
+    }
+
+    /// The values that decide whether it runs.
+    pub(crate) fn guards(&self) -> impl Iterator<Item = Value> + '_ {
+        self.guards.iter().map(|guard| guard.value)
     }
 }
 

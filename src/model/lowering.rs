@@ -22,15 +22,31 @@ pub(crate) enum Slot {
     Key,
     /// Whether every check that is treated as a [`Treatment::Flag`] has held.
     Valid,
+    /// Whether every check has held that is treated as [`Treatment::Blame`] and that no event could be blamed for.
+    Blameless,
     /// An array with an entry for each instance of a site.
     Values(SiteId),
     /// Another, for which of the instances were reached.
     Reached(SiteId),
     /// Another, for their log densities. The elements of one event have equal shares of its log density.
     Terms(SiteId),
+    /// Any other, by a number that the operation chooses.
+    Scratch(SiteId, usize),
     /// One of the arrays that the model returns. The lowering itself sets it.
     Returned(usize),
 }
+
+impl Slot {
+    pub(crate) fn site(self) -> Option<SiteId> {
+        match self {
+            Slot::Values(id) | Slot::Reached(id) | Slot::Terms(id) | Slot::Scratch(id, _) => Some(id),
+            Slot::Score | Slot::Key | Slot::Valid | Slot::Blameless | Slot::Returned(_) => None,
+        }
+    }
+}
+
+/// An `if` that gives larger arrays stays a branch, since choosing between them would copy them.
+const MAX_SELECTED: usize = 64;
 
 pub(crate) type State = FxHashMap<Slot, Node>;
 
@@ -43,6 +59,8 @@ pub(crate) enum Treatment {
     KeepWhileValid,
     /// Its failure only clears [`Slot::Valid`].
     Flag,
+    /// The same, and it is also blamed on the events of its statement, or else clears [`Slot::Blameless`].
+    Blame,
     Drop,
 }
 
@@ -75,6 +93,12 @@ pub(crate) trait Operation {
     fn slice(&self) -> Option<&Marks<()>> {
         None
     }
+
+    /// Whether to run both arms of an `if`, each under a guard, and select their results. The operation must then write
+    /// only by [`Visit::add_at`].
+    fn flattens_branches(&self) -> bool {
+        false
+    }
 }
 
 /// Emits the model into the function being traced. `state` holds the first value of each slot; gives the last.
@@ -84,7 +108,17 @@ pub(crate) fn lower(
     state: impl IntoIterator<Item = (Slot, Node)>,
 ) -> State {
     let (env, state) = (Env::new(&program.function), state.into_iter().collect());
-    let mut lowering = Lowering { program, operation, env, state, within: None, only_where: None, flagged: vec![] };
+    let mut lowering = Lowering {
+        program,
+        operation,
+        env,
+        state,
+        within: None,
+        only_where: None,
+        flagged: vec![],
+        is_nested: false,
+        guard: None,
+    };
     let returned = lowering.inline(&program.function.body, &[]);
     lowering.state.extend(returned.into_iter().enumerate().map(|(k, node)| (Slot::Returned(k), node)));
     lowering.state
@@ -99,8 +133,12 @@ pub(super) struct Lowering<'p> {
     pub within: Option<(&'p Statement, Part)>,
     /// The events to which its checks apply, if not to all.
     pub only_where: Option<Node>,
-    /// The conditions of the flags that the latest check of a support raised.
+    /// The conditions of the checks that count against the events of the current statement.
     pub flagged: Vec<Node>,
+    /// Whether a loop or a branch has been entered within that region, so that its values cannot be used after it.
+    pub is_nested: bool,
+    /// The conditions of the flattened branches around what is being replayed.
+    pub guard: Option<Node>,
 }
 
 impl<'p> Replay<'p> for Lowering<'p> {
@@ -149,8 +187,12 @@ impl<'p> Lowering<'p> {
         let statement = graph.position_of(inst).map(|position| &graph.statements[position]);
         if let Some(statement) = statement {
             slots.extend(self.operation.writes(statement, graph.sites[statement.site].kind));
-        } else if self.treatment(inst, within) == Some(Treatment::Flag) {
-            slots.push(Slot::Valid);
+        } else {
+            slots.extend(match self.treatment(inst, within) {
+                Some(Treatment::Flag) => &[Slot::Valid][..],
+                Some(Treatment::Blame) => &[Slot::Valid, Slot::Blameless],
+                _ => &[],
+            });
         }
         for (region, part) in inst.regions.iter().zip(Part::ALL) {
             let within = statement.map(|statement| (statement, part)).or(within);
@@ -178,22 +220,18 @@ impl<'p> Lowering<'p> {
     }
 
     fn check(&mut self, inst: &'p Inst) {
-        let (Op::Check(check), Some(treatment @ (Treatment::Keep | Treatment::KeepWhileValid | Treatment::Flag))) =
-            (&inst.op, self.treatment(inst, self.within))
-        else {
-            return;
-        };
+        let treatment = self.treatment(inst, self.within).filter(|&treatment| treatment != Treatment::Drop);
+        let (Op::Check(check), Some(treatment)) = (&inst.op, treatment) else { return };
         let args = self.env.all(&inst.args);
         let mut holds = match self.only_where {
             Some(events) => args[0] | !events.spread(&[], args[0].shape().get(events.rank()..).unwrap_or(&[])),
             None => args[0],
         };
-        if treatment == Treatment::Flag {
-            self.state.insert(Slot::Valid, self.state[&Slot::Valid] & holds.reduce_all(Binary::And));
-            if matches!(self.within, Some((_, Part::Support))) {
-                self.flagged.push(holds);
-            }
-            return;
+        if let Some(guard) = self.guard {
+            holds = holds | !guard;
+        }
+        if matches!(treatment, Treatment::Flag | Treatment::Blame) {
+            return self.flag(holds, treatment == Treatment::Blame);
         }
         if treatment == Treatment::KeepWhileValid {
             holds = holds | !self.state[&Slot::Valid];
@@ -211,7 +249,33 @@ impl<'p> Lowering<'p> {
         reporter.check(holds, check.severity, &args[1..], move |evidence| (inner.describe)(evidence));
     }
 
+    fn flag(&mut self, holds: Node, blames: bool) {
+        let all = holds.reduce_all(Binary::And);
+        self.state.insert(Slot::Valid, self.state[&Slot::Valid] & all);
+        match self.within {
+            Some((_, part)) if !self.is_nested && (blames || part == Part::Support) => self.flagged.push(holds),
+            _ if blames => _ = self.state.insert(Slot::Blameless, self.state[&Slot::Blameless] & all),
+            _ => {}
+        }
+    }
+
+    fn flatten_branch(&mut self, inst: &'p Inst) {
+        let (condition, outer) = (self.env.get(inst.args[0]), self.guard);
+        let [yes, no] = [(0, condition), (1, !condition)].map(|(side, taken)| {
+            self.guard = Some(outer.map_or(taken, |outer| outer & taken));
+            self.inline(&inst.regions[side], &[])
+        });
+        self.guard = outer;
+        trace::locate(inst.location);
+        let chosen: Vec<Node> = yes.into_iter().zip(no).map(|(yes, no)| condition.select(yes, no)).collect();
+        self.env.set_all(&inst.results, &chosen);
+    }
+
     fn branch(&mut self, inst: &'p Inst, slots: &[Slot]) {
+        let is_small = |&result: &Value| self.program.function.ty(result).len() <= MAX_SELECTED;
+        if self.operation.flattens_branches() && inst.results.iter().all(is_small) {
+            return self.flatten_branch(inst);
+        }
         if !self.needs(inst.args[0]) {
             return inst.regions.iter().for_each(|arm| _ = self.inline(arm, &[]));
         }
@@ -248,7 +312,9 @@ impl<'p> Lowering<'p> {
 
     /// Replays a region whose parameters are set, and returns to its owner's location.
     fn run(&mut self, owner: &Inst, region: &'p Block) {
+        let was_nested = std::mem::replace(&mut self.is_nested, true);
         self.inline(region, &[]);
+        self.is_nested = was_nested;
         trace::locate(owner.location);
     }
 

@@ -28,16 +28,20 @@ use std::fmt;
 
 pub(crate) use choices::array_of;
 pub use choices::{ChoiceValue, Choices};
+pub(crate) use conditioned::{joined, log_density_of, Scoring, Source};
 pub(crate) use constraints::{fits, Constraints};
+pub(crate) use coordinates::{free_shape, Latent};
 pub use density::density;
 pub(crate) use graph::{Site, SiteId, Statement};
 pub use inspect::{AddressGraph, SiteInfo, SiteKind};
 pub(crate) use lowering::{lower, Checked, Operation, Slot, State, Treatment};
+pub(crate) use presence::{presence, Presence};
 pub(crate) use program::{Dependence, Program};
 pub use selection::Selection;
+pub(crate) use starting::started;
 pub(crate) use statement::{argument, Kind, Part};
 pub use statement::{untraced, Named};
-pub(crate) use target::Target;
+pub(crate) use target::{Target, Variable};
 pub(crate) use visit::Visit;
 
 use crate::ir::{trace, Location};
@@ -62,6 +66,10 @@ pub fn model<F: Fn() -> R, R>(name: &'static str, body: F, run: fn(&F) -> Leaves
 }
 
 impl<F: Fn() -> R, R> Model<F> {
+    pub(crate) fn name(&self) -> &'static str {
+        self.name
+    }
+
     /// Traces the body as part of the model that is being traced, under no address of its own.
     pub(crate) fn call(&self) -> R {
         trace::locate(self.location);

@@ -3,7 +3,7 @@
 //! Only the conditions and the bounds that guard a site are computed. An `if` on a latent runs both arms, each with half
 //! the weight, so an entry that every run reaches collects the whole weight, and one that no run reaches collects none.
 
-use super::constraints::Constraints;
+use super::constraints::{Constraint, Constraints};
 use super::flow::Marks;
 use super::graph::{Guard, SiteId, Statement};
 use super::lowering::{lower, Checked, Operation, Slot, Treatment};
@@ -18,7 +18,7 @@ const MAX_FORKS: usize = 62;
 const WHOLE_WEIGHT: i64 = 1 << MAX_FORKS;
 
 #[derive(Clone)]
-pub(super) enum Presence {
+pub(crate) enum Presence {
     Everywhere,
     /// A flag for each element, not all of them set.
     Only(Vec<bool>),
@@ -31,14 +31,17 @@ pub(super) enum Presence {
 
 impl Presence {
     /// Whether some run may reach the element.
-    pub(super) fn has(&self, flat: usize) -> bool {
+    pub(crate) fn has(&self, flat: usize) -> bool {
         !matches!(self, Presence::Only(flags) if !flags[flat])
     }
 }
 
-/// The presence of each random choice and record. `latents` must cover every choice that is not given whole.
-pub(super) fn find(program: &Program, constraints: &Constraints, latents: &Dependence) -> Result<Vec<Presence>> {
+/// The presence of each random choice and record, given the observations.
+pub(crate) fn presence(program: &Program, constraints: &Constraints) -> Result<Vec<Presence>> {
     let graph = &program.graph;
+    let is_whole = |it: &Constraint| it.given.as_ref().is_none_or(|flags| !flags.words().contains(&0));
+    let whole: Vec<bool> = (0..graph.sites.len()).map(|id| constraints.get(id).is_some_and(is_whole)).collect();
+    let latents = &program.dependence(|id| !whole[id]);
     let mut presence = vec![Presence::Everywhere; graph.sites.len()];
     let mut counted = vec![false; graph.sites.len()];
     for (id, _) in program.sites(&[Kind::Choice, Kind::Record]).filter(|(_, site)| !site.always_present) {

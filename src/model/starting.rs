@@ -2,7 +2,10 @@
 
 use super::conditioned::Conditioned;
 use super::coordinates::Role;
-use super::{lower, Checked, Choices, Constraints, Kind, Operation, Part, Slot, Statement, Target, Treatment, Visit};
+use super::{
+    lower, Checked, Choices, Constraints, Kind, Operation, Part, Program, SiteId, Slot, Statement, Target, Treatment,
+    Visit,
+};
 use crate::ir::{trace, Compare, Dtype, Function, Node, Options, Tensor, Type, Unary};
 use crate::{Error, ErrorKind, Result};
 
@@ -12,29 +15,53 @@ impl Target {
     pub(crate) fn starting_at(&self, start: &Choices) -> Result<Function> {
         let Conditioned { program, coordinates } = &self.conditioned;
         let constraints = Constraints::new(program, start)?;
-        let mut started = vec![];
-        for (id, (site, role)) in program.graph.sites.iter().zip(&coordinates.roles).enumerate() {
-            let Some(constraint) = constraints.get(id) else {
-                started.push(None);
-                continue;
-            };
-            let is_drawn = |flat: usize| role.latent.is_some() && role.drawn.as_ref().is_none_or(|drawn| drawn[flat]);
-            // A whole array has entries for what is observed or never reached too, and those are passed over.
-            let flags: Vec<bool> = (0..site.ty.len()).map(|flat| constraint.gives(flat) && is_drawn(flat)).collect();
-            let is_misplaced = |&flat: &usize| constraint.gives(flat) && !flags[flat];
-            let misplaced = (0..flags.len()).find(is_misplaced);
-            if let Some(flat) = misplaced.filter(|_| constraint.given.is_some() || role.latent.is_none()) {
-                return Err(site.error_at(flat, ErrorKind::Address, "it is observed or never reached"));
-            }
-            constraints.check_reached(id, is_drawn)?;
-            started.push(Some((constraint.values.clone(), Tensor::of(&site.ty.shape, flags))));
-        }
+        let for_site = |(id, role): (SiteId, &Role)| {
+            started(program, &constraints, id, |flat| {
+                role.latent.is_some() && role.drawn.as_ref().is_none_or(|drawn| drawn[flat])
+            })
+        };
+        let started = coordinates.roles.iter().enumerate().map(for_site).collect::<Result<_>>()?;
         trace::function("starting_at", &[Type::new(Dtype::F64, &[self.dimension])], Options::default(), |args| {
             let free = coordinates.latents().map(|(id, latent)| (Slot::Values(id), latent.unpack(args[0])));
             let state = lower(program, &Starting { roles: &coordinates.roles, started }, free);
             let parts: Vec<Node> = coordinates.latents().map(|(id, it)| it.pack(state[&Slot::Values(id)])).collect();
             vec![Node::concat(&parts, 0)]
         })
+    }
+}
+
+/// The starting values for a site and flags for those that count, if any are given.
+pub(crate) fn started(
+    program: &Program,
+    start: &Constraints,
+    id: SiteId,
+    is_drawn: impl Fn(usize) -> bool,
+) -> Result<Option<(Tensor, Tensor)>> {
+    let (site, Some(constraint)) = (&program.graph.sites[id], start.get(id)) else { return Ok(None) };
+    // A whole array has entries for what is observed or never reached too, and those are passed over.
+    let flags: Vec<bool> = (0..site.ty.len()).map(|flat| constraint.gives(flat) && is_drawn(flat)).collect();
+    let misplaced = (0..flags.len()).find(|&flat| constraint.gives(flat) && !flags[flat]);
+    if let Some(flat) = misplaced.filter(|_| constraint.given.is_some() || !flags.contains(&true)) {
+        return Err(site.error_at(flat, ErrorKind::Address, "it is observed or never reached"));
+    }
+    start.check_reached(id, is_drawn)?;
+    Ok(Some((constraint.values.clone(), Tensor::of(&site.ty.shape, flags))))
+}
+
+impl Visit<'_, '_> {
+    /// `value` with the flagged starting values in it. It fails a check unless they are strictly inside the support.
+    pub(crate) fn start_at(&mut self, value: Node, values: Node, flags: Node) -> Node {
+        let value = self.read(flags).select(self.read(values), value);
+        self.check_support(value, Some(self.read_events(flags)));
+        if value.dtype() == Dtype::F64 {
+            let free = self.unconstrain(value);
+            let evidence = if free.shape() == value.shape() { vec![value] } else { vec![] };
+            self.require(free.unary(Unary::Abs).compare(Compare::Lt, f64::INFINITY), &evidence, |evidence| {
+                let value = evidence.values.first().map_or(String::new(), |value| format!(" {value}"));
+                Error::new(ErrorKind::Start, format!("the value{value} is not strictly inside the support"))
+            });
+        }
+        value
     }
 }
 
@@ -57,15 +84,8 @@ impl Operation for Starting<'_> {
         let Some(latent) = &self.roles[id].latent else { return observed.expect("a choice is observed or latent") };
         let mut value = visit.constrain(visit.read(visit.current(slot))).0;
         if let Some((values, flags)) = self.started[id].clone() {
-            let flags = Node::data(flags);
-            value = visit.read(flags).select(visit.read(Node::data(values)), value);
-            visit.check_support(value, Some(visit.read_events(flags)));
+            value = visit.start_at(value, Node::data(values), Node::data(flags));
             let free = visit.unconstrain(value);
-            let evidence = if free.shape() == value.shape() { vec![value] } else { vec![] };
-            visit.require(free.unary(Unary::Abs).compare(Compare::Lt, f64::INFINITY), &evidence, |evidence| {
-                let value = evidence.values.first().map_or(String::new(), |value| format!(" {value}"));
-                Error::new(ErrorKind::Start, format!("the value{value} is not strictly inside the support"))
-            });
             visit.write(slot, free);
         }
         match latent.given.clone().zip(observed) {

@@ -52,11 +52,23 @@ pub(crate) enum Part {
     Constrain,
     /// `(value) -> free`.
     Unconstrain,
+    /// `(value, key, stream) -> free`, if many free points give one value: a draw of one, given the value.
+    Preimage,
+    /// `() -> (least, greatest)`, as integers, if each element has finitely many values.
+    Bounds,
 }
 
 impl Part {
-    pub(super) const ALL: [Part; 6] =
-        [Part::Parameters, Part::Support, Part::Density, Part::Draw, Part::Constrain, Part::Unconstrain];
+    pub(super) const ALL: [Part; 8] = [
+        Part::Parameters,
+        Part::Support,
+        Part::Density,
+        Part::Draw,
+        Part::Constrain,
+        Part::Unconstrain,
+        Part::Preimage,
+        Part::Bounds,
+    ];
 }
 
 /// The distribution of a random choice.
@@ -193,7 +205,7 @@ pub(crate) fn argument(k: usize, ty: &Type) -> Node {
         Part::Support => checks(value, |_| {}),
         Part::Density => trace::region(value, None, |_| vec![Node::zeros(&Type::new(Dtype::F64, &ty.shape))]),
         Part::Draw => checks(&[Type::scalar(Dtype::I64), Type::scalar(Dtype::I64)], |_| {}),
-        Part::Parameters | Part::Constrain | Part::Unconstrain => Region::default(),
+        Part::Parameters | Part::Constrain | Part::Unconstrain | Part::Preimage | Part::Bounds => Region::default(),
     });
     let (name, support) = ("an argument".to_owned(), "any value".to_owned());
     let distribution = Distribution { name, support, event_rank: 0, free_shape: None };
@@ -266,7 +278,15 @@ impl Named {
                 vec![value, ln_jacobian]
             }),
             (Part::Unconstrain, Some(_)) => trace::region(&value, None, |x| vec![support.unconstrain(x[0])]),
-            (Part::Constrain | Part::Unconstrain, None) => Region::default(),
+            (Part::Preimage, _) if support.is_many_to_one() => {
+                trace::region(&[&value[..], &key].concat(), None, |args| {
+                    vec![support.random_preimage(args[0], Key::new(args[1], args[2]))]
+                })
+            }
+            (Part::Bounds, None) => {
+                trace::region(&[], None, |_| support.finite_bounds().into_iter().flatten().collect())
+            }
+            (Part::Constrain | Part::Unconstrain | Part::Preimage | Part::Bounds, _) => Region::default(),
         });
         let (name, event_rank) = (site.name(), site.event_rank());
         let distribution = Distribution { name, support: support.describe(), event_rank, free_shape };

@@ -6,22 +6,16 @@ use super::conditioned::Conditioned;
 use super::coordinates::Coordinates;
 use super::{Choices, Kind, Model, Program};
 use crate::ir::{interpret, Function, Location, Tensor};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// The functions are not optimised.
 pub(crate) struct Target {
-    pub name: String,
     pub dimension: usize,
     /// `(position) -> (ln density, valid)`, with Jacobians and factors. Where `valid` is false the density is zero,
     /// whatever the first result says. A check that fails at every position stays a check, and so does a fatal one.
     /// That is how an observation outside its support is reported.
     pub log_density: Function,
-    /// `(position) -> values`: the variables, flattened and joined, with NaN where one is absent. It checks nothing.
-    pub outputs: Function,
     pub variables: Vec<Variable>,
-    /// `(key, stream) -> position`: a draw from the prior, given the observations. A site that cannot be drawn is
-    /// uniform on (−2, 2) on the unconstrained scale. It checks nothing, so the position may hold NaN.
-    pub prior_start: Function,
     pub(super) conditioned: Conditioned,
     strict: OnceLock<Result<Function>>,
 }
@@ -33,6 +27,18 @@ pub(crate) struct Variable {
     pub shape: Vec<usize>,
     /// Which elements are drawn, unless all are. The others are never reached, or are observed.
     pub present: Option<Vec<bool>>,
+    /// Whether some of those may be absent from a draw, and so NaN.
+    pub varies: bool,
+}
+
+impl Variable {
+    pub(crate) fn size(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub(crate) fn is_present(&self, flat: usize) -> bool {
+        self.present.as_ref().is_none_or(|present| present[flat])
+    }
 }
 
 impl Target {
@@ -40,7 +46,7 @@ impl Target {
         Target::of(Program::of(model)?, given)
     }
 
-    fn of(program: Program, given: &Choices) -> Result<Target> {
+    pub(crate) fn of(program: Program, given: &Choices) -> Result<Target> {
         for kinds in [&[Kind::Choice, Kind::Factor][..], &[Kind::Record]] {
             program.refuse_untraced(kinds, "a gradient-based sampler")?;
         }
@@ -48,15 +54,19 @@ impl Target {
         let conditioned = Conditioned { program, coordinates };
         let variables = conditioned.variables().map(|id| {
             let (site, role) = (&conditioned.program.graph.sites[id], &conditioned.coordinates.roles[id]);
-            Variable { address: site.path.clone(), shape: site.ty.shape.clone(), present: role.drawn.clone() }
+            Variable {
+                address: site.path.clone(),
+                shape: site.ty.shape.clone(),
+                present: role.drawn.clone(),
+                varies: role.varies,
+            }
         });
         Ok(Target {
-            name: conditioned.program.function.name.clone(),
             dimension: conditioned.coordinates.dimension,
             log_density: conditioned.log_density(false)?,
-            outputs: conditioned.outputs()?,
+
             variables: variables.collect(),
-            prior_start: conditioned.prior_start()?,
+
             conditioned,
             strict: OnceLock::new(),
         })
@@ -74,18 +84,15 @@ impl Target {
         }
     }
 
-    /// Refuses [`outputs`](Self::outputs) in which a latent has overflowed, which puts it outside its support.
-    pub(crate) fn check_draw(&self, mut outputs: &[f64]) -> Result<()> {
-        for site in self.conditioned.variables().map(|id| &self.conditioned.program.graph.sites[id]) {
-            let own;
-            (own, outputs) = outputs.split_at(site.ty.len());
-            if let Some(flat) = own.iter().position(|x| x.is_infinite()).filter(|_| site.kind == Kind::Choice) {
-                let advice = "give this site a tighter prior, or data that bounds it";
-                let message = format!("a draw is {}, so the posterior is improper or too wide; {advice}", own[flat]);
-                return Err(site.error_at(flat, ErrorKind::Unsupported, message));
-            }
-        }
-        Ok(())
+    /// `(position) -> values`: the variables, flattened and joined, with NaN where one is absent. It checks nothing.
+    pub(crate) fn outputs(&self) -> Result<Function> {
+        self.conditioned.outputs()
+    }
+
+    /// `(key, stream) -> position`: a draw from the prior, given the observations. A site that cannot be drawn is
+    /// uniform on (−2, 2) on the unconstrained scale. It checks nothing, so the position may hold NaN.
+    pub(crate) fn prior_start(&self) -> Result<Function> {
+        self.conditioned.prior_start()
     }
 
     /// The element behind a coordinate of the position, and the line of its site.

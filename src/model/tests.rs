@@ -40,11 +40,11 @@ fn run_native(function: Result<Function>, position: &[f64]) -> Result<Vec<f64>> 
 }
 
 fn outputs(target: &Target, position: &[f64]) -> Vec<f64> {
-    run(&target.outputs, at(position)).unwrap()
+    run(&target.outputs().unwrap(), at(position)).unwrap()
 }
 
 fn start(target: &Target, stream: i64) -> Vec<f64> {
-    run(&target.prior_start, vec![Tensor::scalar(7i64), Tensor::scalar(stream)]).unwrap()
+    run(&target.prior_start().unwrap(), vec![Tensor::scalar(7i64), Tensor::scalar(stream)]).unwrap()
 }
 
 fn count(function: &Function, wanted: impl Fn(&Op) -> bool) -> usize {
@@ -89,7 +89,7 @@ fn jacobians_follow_bounds_that_depend_on_parameters_at_nested_addresses() {
     assert_close(&[density(&target, &[0.3, -1.1]).unwrap()], &[(s * (1.0 - s) * t * (1.0 - t)).ln() - b]);
     assert_close(&outputs(&target, &[0.3, -1.1]), &[a, b, b - a]);
     let addresses: Vec<&str> = target.variables.iter().map(|variable| variable.address.as_str()).collect();
-    assert_eq!((addresses, target.name.as_str()), (vec!["a", "inner/b", "gap"], "bounded"));
+    assert_eq!((addresses, target.program().function.name.as_str()), (vec!["a", "inner/b", "gap"], "bounded"));
     assert_eq!(target.coordinate(1).0, "inner/b");
     assert_eq!(target.explain(&[0.3, -1.1]), None);
 }

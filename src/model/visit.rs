@@ -4,7 +4,7 @@ use super::graph::{Site, Statement};
 use super::lowering::{Lowering, Slot};
 use super::statement::Part;
 use crate::address::Address;
-use crate::ir::{trace, Binary, Combine, Evidence, Node, Replay, Severity};
+use crate::ir::{element_count, trace, Binary, Combine, Evidence, Node, Replay, Severity};
 use crate::lang::{Int, Key};
 use crate::Error;
 
@@ -19,6 +19,7 @@ pub(crate) struct Visit<'v, 'p> {
 impl<'v, 'p> Visit<'v, 'p> {
     pub(super) fn new(lowering: &'v mut Lowering<'p>, statement: &'p Statement) -> Self {
         let indices = lowering.env.all(&statement.inst.args[..statement.depth]);
+        lowering.flagged.clear();
         Visit { site: &lowering.program.graph.sites[statement.site], lowering, statement, indices }
     }
 
@@ -42,10 +43,20 @@ impl<'v, 'p> Visit<'v, 'p> {
         &shape[shape.len() - self.statement.distribution.as_ref().map_or(0, |it| it.event_rank)..]
     }
 
-    /// Whether all of the flags of each event are set.
+    /// Whether all of the flags of each event are set. Flags that do not line up with the events count for all of them.
     fn for_each_event(&self, flags: Node) -> Node {
-        let batch_rank = self.statement.ty.shape.len() - self.event_shape().len();
-        flags.reduce(Binary::And, &(batch_rank..flags.rank()).collect::<Vec<_>>())
+        let (shape, own) = (&self.statement.ty.shape, flags.shape());
+        let batch = &shape[..shape.len() - self.event_shape().len()];
+        let lines_up = own.len() >= batch.len() && batch.iter().zip(&own).all(|(len, own)| own == len || *own == 1);
+        flags.reduce(Binary::And, &(if lines_up { batch.len() } else { 0 }..own.len()).collect::<Vec<_>>())
+    }
+
+    /// From a term for each event, an equal share of it for each element.
+    pub(crate) fn shares(&self, terms: Node) -> Node {
+        match self.event_shape() {
+            [] => terms,
+            event => (terms / element_count(event) as f64).spread(&[], event),
+        }
     }
 
     /// The array in a slot, as it stands.
@@ -68,6 +79,21 @@ impl<'v, 'p> Visit<'v, 'p> {
         self.lowering.state.insert(slot, written);
     }
 
+    /// Adds to this instance's part of the array in a slot, if the instance is reached.
+    pub(crate) fn add_at(&mut self, slot: Slot, terms: Node) {
+        let (array, terms) = (self.current(slot), self.lowering.guard.map_or(terms, |guard| guard.select(terms, 0.0)));
+        self.set(
+            slot,
+            if self.indices.is_empty() { array + terms } else { array.scatter(&self.indices, Combine::Add, terms) },
+        );
+    }
+
+    /// Clears [`Slot::Valid`] if the instance is reached and any of `holds` is false.
+    pub(crate) fn invalidate_unless(&mut self, holds: Node) {
+        let holds = self.lowering.guard.map_or(holds, |guard| holds | !guard);
+        self.set(Slot::Valid, self.current(Slot::Valid) & holds.reduce_all(Binary::And));
+    }
+
     /// Adds all of `terms` to the sum in a slot.
     pub(crate) fn add(&mut self, slot: Slot, terms: Node) {
         self.lowering.state.insert(slot, self.current(slot) + terms.sum());
@@ -85,13 +111,13 @@ impl<'v, 'p> Visit<'v, 'p> {
     /// Checks the events that `only_where` picks, or all.
     pub(crate) fn check_support(&mut self, value: Node, only_where: Option<Node>) {
         self.lowering.only_where = only_where;
-        self.lowering.flagged.clear();
         self.part(Part::Support, &[value]);
         self.lowering.only_where = None;
     }
 
-    /// Which events the last [`check_support`](Self::check_support) did not flag as outside the support.
-    pub(crate) fn inside_support(&self) -> Node {
+    /// Which events have passed the checks that count against them: those of a support that are treated as flags, and
+    /// all that are treated as blame.
+    pub(crate) fn passed(&self) -> Node {
         self.lowering.flagged.iter().fold(true.into(), |all: Node, &holds| all & self.for_each_event(holds))
     }
 
@@ -116,6 +142,22 @@ impl<'v, 'p> Visit<'v, 'p> {
         self.part(Part::Unconstrain, &[value])[0]
     }
 
+    /// As [`unconstrain`](Self::unconstrain), but where many free points give the value, it draws one from their
+    /// conditional distribution. A move that starts from a fixed one would not leave the posterior invariant.
+    pub(crate) fn preimage(&mut self, value: Node, root: Key) -> Node {
+        if self.statement.part(Part::Preimage).results.is_empty() {
+            return self.unconstrain(value);
+        }
+        let Key { key, stream } = self.key(root);
+        self.part(Part::Preimage, &[value, key, stream])[0]
+    }
+
+    /// The least and the greatest value of a finite support, as integers that broadcast against the value.
+    pub(crate) fn bounds(&mut self) -> (Node, Node) {
+        let results = self.part(Part::Bounds, &[]);
+        results.first_chunk().map_or((Node::POISON, Node::POISON), |&[lower, upper]| (lower, upper))
+    }
+
     /// Ends the run unless `holds`, with an error that names the element at fault.
     pub(crate) fn require(
         &self,
@@ -129,8 +171,9 @@ impl<'v, 'p> Visit<'v, 'p> {
 
     fn part(&mut self, part: Part, args: &[Node]) -> Vec<Node> {
         self.lowering.within = Some((self.statement, part));
+        let was_nested = std::mem::replace(&mut self.lowering.is_nested, false);
         let results = self.lowering.inline(self.statement.part(part), args);
-        self.lowering.within = None;
+        (self.lowering.within, self.lowering.is_nested) = (None, was_nested);
         trace::locate(self.statement.inst.location);
         results
     }

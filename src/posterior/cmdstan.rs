@@ -6,7 +6,7 @@
 use std::fmt::{self, Write as _};
 use std::io::{self, BufWriter, Write};
 
-use super::{Chain, Engine, Fit, Form, STATISTICS};
+use super::{Chain, Engine, Fit, Form, Plan, STATISTICS};
 use crate::ir::unravel;
 
 /// How every file that genjit writes begins, whatever the version that follows.
@@ -26,7 +26,7 @@ pub(super) fn write_chain(fit: &Fit, index: usize, out: impl Write) -> io::Resul
     header.write_record(&names)?;
     out.write_all(&header.into_inner().map_err(|error| error.into_error())?)?;
     write_rows(&chain.warmup_rows, &columns, &mut out)?;
-    write_adaptation(chain, fit.run.form, &mut out)?;
+    fit.run.plans.first().map_or(Ok(()), |plan| write_adaptation(chain, plan.form, &mut out))?;
     write_rows(&chain.rows, &columns, &mut out)?;
     write_timing(chain, &mut out)?;
     out.flush()
@@ -73,10 +73,14 @@ fn as_text(address: &str) -> String {
     }
 }
 
+/// A comment cannot be quoted, so it keeps only what cannot start a new line, cell or key.
+fn as_comment(text: &str, harmless: &str) -> String {
+    text.replace(|c: char| !c.is_alphanumeric() && !harmless.contains(c), "_")
+}
+
 fn write_settings(fit: &Fit, index: usize, out: &mut impl Write) -> io::Result<()> {
     let run = &fit.run;
-    // A comment cannot be quoted, so the name keeps only what cannot start a new line, cell or key.
-    let model = run.model.replace(|c: char| !c.is_alphanumeric() && c != ':', "_");
+    let model = as_comment(&run.model, ":");
     writeln!(out, "{SIGNATURE}{FORMAT_VERSION}")?;
     writeln!(out, "# genjit_version = {}", env!("CARGO_PKG_VERSION"))?;
     writeln!(out, "# model = {model}")?;
@@ -86,23 +90,38 @@ fn write_settings(fit: &Fit, index: usize, out: &mut impl Write) -> io::Result<(
     writeln!(out, "#     num_warmup = {}", run.warmup)?;
     writeln!(out, "#     save_warmup = {}", u8::from(run.keeps_warmup))?;
     writeln!(out, "#     thin = {}", run.thin)?;
-    let adapts_step_size = run.step_size.is_none() && run.warmup > 0;
-    writeln!(out, "#     adapt")?;
-    writeln!(out, "#       engaged = {}", u8::from(adapts_step_size || !run.windows.is_empty()))?;
-    if adapts_step_size {
-        writeln!(out, "#       gamma = {}", Number(run.averaging.gamma))?;
-        writeln!(out, "#       delta = {}", Number(run.averaging.target_accept))?;
-        writeln!(out, "#       kappa = {}", Number(run.averaging.kappa))?;
-        writeln!(out, "#       t0 = {}", Number(run.averaging.t0))?;
+    match run.plans.first() {
+        Some(plan) => write_plan(plan, run.warmup, out)?,
+        // CmdStan's readers expect no adaptation under this name.
+        None => writeln!(out, "#     algorithm = fixed_param")?,
     }
-    if let ([start, first_end, ..], Some(end)) = (&run.windows[..], run.windows.last()) {
+    if let Some(composition) = &run.composition {
+        writeln!(out, "#     genjit_sampler = {}", as_comment(&composition.recipe, "()[]|!./ "))?;
+    }
+    writeln!(out, "#     num_chains = {}", fit.chains())?;
+    writeln!(out, "# id = {}", index + 1)?;
+    writeln!(out, "# random")?;
+    writeln!(out, "#   seed = {}", run.seed)
+}
+
+fn write_plan(plan: &Plan, warmup: usize, out: &mut impl Write) -> io::Result<()> {
+    let adapts_step_size = plan.step_size.is_none() && warmup > 0;
+    writeln!(out, "#     adapt")?;
+    writeln!(out, "#       engaged = {}", u8::from(adapts_step_size || !plan.windows.is_empty()))?;
+    if adapts_step_size {
+        writeln!(out, "#       gamma = {}", Number(plan.averaging.gamma))?;
+        writeln!(out, "#       delta = {}", Number(plan.averaging.target_accept))?;
+        writeln!(out, "#       kappa = {}", Number(plan.averaging.kappa))?;
+        writeln!(out, "#       t0 = {}", Number(plan.averaging.t0))?;
+    }
+    if let ([start, first_end, ..], Some(end)) = (&plan.windows[..], plan.windows.last()) {
         writeln!(out, "#       init_buffer = {start}")?;
-        writeln!(out, "#       term_buffer = {}", run.warmup - end)?;
+        writeln!(out, "#       term_buffer = {}", warmup - end)?;
         writeln!(out, "#       window = {}", first_end - start)?;
     }
     writeln!(out, "#     algorithm = hmc")?;
     writeln!(out, "#       hmc")?;
-    let (engine, limits) = match run.engine {
+    let (engine, limits) = match plan.engine {
         Engine::Nuts { max_depth } => ("nuts", vec![("max_depth", max_depth as f64)]),
         Engine::Steps { steps } => ("static", vec![("num_steps", steps as f64)]),
         Engine::Length { length, max_steps } => ("static", vec![("int_time", length), ("max_steps", max_steps as f64)]),
@@ -110,20 +129,16 @@ fn write_settings(fit: &Fit, index: usize, out: &mut impl Write) -> io::Result<(
     writeln!(out, "#         engine = {engine}")?;
     writeln!(out, "#           {engine}")?;
     limits.into_iter().try_for_each(|(name, value)| writeln!(out, "#             {name} = {}", Number(value)))?;
-    let metric = match run.form {
+    let metric = match plan.form {
         Form::Identity => "unit_e",
         Form::Diagonal => "diag_e",
         Form::Dense => "dense_e",
     };
     writeln!(out, "#         metric = {metric}")?;
-    if let Some(step_size) = run.step_size {
+    if let Some(step_size) = plan.step_size {
         writeln!(out, "#         stepsize = {}", Number(step_size))?;
     }
-    writeln!(out, "#         max_energy_error = {}", Number(run.max_energy_error))?;
-    writeln!(out, "#     num_chains = {}", fit.chains())?;
-    writeln!(out, "# id = {}", index + 1)?;
-    writeln!(out, "# random")?;
-    writeln!(out, "#   seed = {}", run.seed)
+    writeln!(out, "#         max_energy_error = {}", Number(plan.max_energy_error))
 }
 
 fn write_adaptation(chain: &Chain, form: Form, out: &mut impl Write) -> io::Result<()> {
@@ -172,8 +187,8 @@ mod tests {
     use rand::{Rng, SeedableRng};
 
     use super::*;
+    use crate::model::Variable;
     use crate::posterior::testing::{fit_of, variable};
-    use crate::posterior::Variable;
 
     fn text(fit: &Fit) -> String {
         let mut bytes = Vec::new();

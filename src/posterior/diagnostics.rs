@@ -31,6 +31,9 @@ pub enum Undefined {
     OneChain,
     /// So many draws are tied that there is no tail ESS, or no MCSE of the standard deviation.
     Ties,
+    /// The model does not reach the entry in some draws. The estimates are of the others, and there is no R-hat, ESS or
+    /// MCSE.
+    Absent,
 }
 
 impl fmt::Display for Undefined {
@@ -42,6 +45,7 @@ impl fmt::Display for Undefined {
             Undefined::Stuck => f.write_str("the chains are stuck at different values"),
             Undefined::OneChain => f.write_str("only one chain"),
             Undefined::Ties => f.write_str("too many tied draws"),
+            Undefined::Absent => f.write_str("absent from some draws, and estimated from the others"),
         }
     }
 }
@@ -75,6 +79,28 @@ impl Estimates {
         r_hat: f64::NAN,
         undefined: Vec::new(),
     };
+
+    /// From the draws that are not NaN, which are no longer chains.
+    pub(super) fn where_present(draws: &[f64]) -> Estimates {
+        let present: Vec<f64> = draws.iter().copied().filter(|x| !x.is_nan()).collect();
+        let mut out = if present.is_empty() { Estimates::UNKNOWN } else { Estimates::of_values(&present).0 };
+        out.undefined.push(Undefined::Absent);
+        out
+    }
+
+    /// The estimates that need no order among the draws, of which there is at least one.
+    fn of_values(draws: &[f64]) -> (Estimates, Vec<Placed>, Centred) {
+        let mut out = Estimates::UNKNOWN;
+        let mut sorted: Vec<Placed> = draws.iter().copied().zip(0..).collect();
+        sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        if !draws.iter().any(|x| x.is_nan()) {
+            [out.q5, out.median, out.q95] = [0.05, 0.5, 0.95].map(|probability| quantile(&sorted, probability));
+        }
+        let centred = Centred::new(draws);
+        out.mean = centred.mean;
+        out.sd = centred.unit * variance(&centred.deviations).sqrt();
+        (out, sorted, centred)
+    }
 }
 
 /// A draw's value and its position.
@@ -105,20 +131,11 @@ impl Estimator {
 
     /// Summarises the draws of one quantity, given chain after chain.
     pub(super) fn estimate(&mut self, draws: &[f64]) -> Estimates {
-        let mut out = Estimates::UNKNOWN;
         if draws.is_empty() {
-            out.undefined.push(Undefined::TooFewDraws);
-            return out;
+            return Estimates { undefined: vec![Undefined::TooFewDraws], ..Estimates::UNKNOWN };
         }
         let draws = self.halves_first(draws);
-        let mut sorted: Vec<Placed> = draws.iter().copied().zip(0..).collect();
-        sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        if !draws.iter().any(|x| x.is_nan()) {
-            [out.q5, out.median, out.q95] = [0.05, 0.5, 0.95].map(|probability| quantile(&sorted, probability));
-        }
-        let centred = Centred::new(&draws);
-        out.mean = centred.mean;
-        out.sd = centred.unit * variance(&centred.deviations).sqrt();
+        let (mut out, mut sorted, centred) = Estimates::of_values(&draws);
         if let Some(reason) = self.obstacle(&draws) {
             out.undefined.push(reason);
             return out;

@@ -8,32 +8,14 @@ use std::time::Duration;
 use ndarray::ArrayD;
 use rustc_hash::FxHashMap;
 
-use super::{cmdstan, folder, Engine, Run, Summary};
+use super::{cmdstan, folder, Run, Summary};
 use crate::address::{self, Address};
 use crate::error::{Error, ErrorKind, Result};
+use crate::model::Variable;
 
 /// The sampler's columns, which open every draw, under CmdStan's names.
 pub(crate) const STATISTICS: [&str; 7] =
     ["lp__", "accept_stat__", "stepsize__", "treedepth__", "n_leapfrog__", "divergent__", "energy__"];
-
-/// A sampled or recorded value, stored row-major.
-#[derive(Clone, Debug)]
-pub(crate) struct Variable {
-    pub address: String,
-    pub shape: Vec<usize>,
-    /// For each entry, whether the model reaches it. `None` if it reaches them all.
-    pub present: Option<Vec<bool>>,
-}
-
-impl Variable {
-    pub(super) fn size(&self) -> usize {
-        self.shape.iter().product()
-    }
-
-    pub(super) fn is_present(&self, flat: usize) -> bool {
-        self.present.as_ref().is_none_or(|present| present[flat])
-    }
-}
 
 /// What one chain produced.
 #[derive(Clone, Debug)]
@@ -42,6 +24,7 @@ pub(crate) struct Chain {
     pub rows: Vec<f64>,
     /// Likewise, if they are kept.
     pub warmup_rows: Vec<f64>,
+    /// These two are of the first gradient sampler, or are NaN and empty.
     pub step_size: f64,
     /// The diagonal, or all of a dense one.
     pub inverse_metric: Vec<f64>,
@@ -49,10 +32,20 @@ pub(crate) struct Chain {
     pub leapfrogs: u64,
     /// Of all iterations after warm-up, kept or not.
     pub divergences: usize,
-    /// Likewise, those that met the limit on the depth or on the steps.
-    pub limit_hits: usize,
+    /// Likewise, the transitions that met the limit on the depth, and on the steps.
+    pub depth_hits: usize,
+    pub steps_hits: usize,
+    /// One for each move of a composition.
+    pub moves: Vec<MoveTally>,
     pub warmup_time: Duration,
     pub sampling_time: Duration,
+}
+
+/// How often a move ran after warm-up, and the sum of its probabilities of accepting.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct MoveTally {
+    pub runs: f64,
+    pub acceptance: f64,
 }
 
 /// Where each variable lies in a draw.
@@ -126,7 +119,7 @@ impl Fit {
     ///
     /// The address is a sampled or recorded value (`"theta"`, `"prior/mu"`), a part of one (`"theta[3]"`, or `"m[1]"`
     /// for a row), or a statistic of the sampler: `"lp__"`, `"accept_stat__"`, `"stepsize__"`, `"treedepth__"`,
-    /// `"n_leapfrog__"`, `"divergent__"` or `"energy__"`. Entries that the model never reaches are NaN.
+    /// `"n_leapfrog__"`, `"divergent__"` or `"energy__"`. Entries that the model does not reach are NaN.
     ///
     /// # Errors
     /// [`ErrorKind::Address`] for a malformed or unknown address, and [`ErrorKind::Index`] for an index out of range.
@@ -194,20 +187,24 @@ impl Fit {
 
     /// The number of transitions after warm-up that reached the maximum tree depth, in all chains.
     pub fn max_depth_hits(&self) -> usize {
-        if matches!(self.run.engine, Engine::Nuts { .. }) {
-            self.limit_hits()
-        } else {
-            0
-        }
+        self.chains.iter().map(|chain| chain.depth_hits).sum()
     }
 
     /// The number of transitions after warm-up that [`Hmc::max_steps`](crate::Hmc::max_steps) cut short, in all chains.
     pub fn max_steps_hits(&self) -> usize {
-        self.limit_hits() - self.max_depth_hits()
+        self.chains.iter().map(|chain| chain.steps_hits).sum()
     }
 
-    fn limit_hits(&self) -> usize {
-        self.chains.iter().map(|chain| chain.limit_hits).sum()
+    /// For each move of a [composed sampler](crate::Sampler), its name and its mean probability of accepting after warm-up.
+    /// That is NaN for a move that never ran. A lone [`Nuts`](crate::Nuts) or [`Hmc`](crate::Hmc) gives none.
+    pub fn acceptance_rates(&self) -> Vec<(&str, f64)> {
+        let total =
+            |k: usize, part: fn(&MoveTally) -> f64| self.chains.iter().map(|chain| part(&chain.moves[k])).sum::<f64>();
+        let names = self.run.composition.iter().flat_map(|composition| &composition.moves);
+        names
+            .enumerate()
+            .map(|(k, name)| (name.as_str(), total(k, |it| it.acceptance) / total(k, |it| it.runs)))
+            .collect()
     }
 
     /// The number of leapfrog steps in all chains, warm-up included.
@@ -225,13 +222,13 @@ impl Fit {
         self.chains.iter().map(|chain| chain.warmup_time + chain.sampling_time).sum()
     }
 
-    /// Each chain's step size after warm-up.
+    /// Each chain's step size after warm-up. Of a composed sampler it is that of the first gradient kernel, or NaN.
     pub fn step_sizes(&self) -> Vec<f64> {
         self.chains.iter().map(|chain| chain.step_size).collect()
     }
 
     /// A chain's inverse metric after warm-up: its diagonal, with an entry for each unconstrained parameter, or for a
-    /// dense metric the whole matrix, row after row.
+    /// dense metric the whole matrix, row after row. Of a composed sampler it is that of the first gradient kernel, or empty.
     ///
     /// # Errors
     /// [`ErrorKind::Index`] if there is no such chain. Chains are counted from 0.
@@ -327,7 +324,7 @@ mod tests {
     #[test]
     fn totals_cover_all_chains() {
         let mut fit = labelled(4);
-        (fit.chains[0].divergences, fit.chains[1].divergences, fit.chains[1].limit_hits) = (1, 1, 1);
+        (fit.chains[0].divergences, fit.chains[1].divergences, fit.chains[1].depth_hits) = (1, 1, 1);
         assert_eq!((fit.divergences(), fit.max_depth_hits(), fit.leapfrogs()), (2, 1, 1000));
         assert_eq!(fit.sampling_time(), Duration::from_millis(3500));
         assert_eq!(fit.step_sizes(), [0.25, 0.25]);

@@ -13,7 +13,7 @@ pub(crate) mod testing;
 
 pub use diagnostics::Undefined;
 pub use fit::Fit;
-pub(crate) use fit::{Chain, Variable, STATISTICS};
+pub(crate) use fit::{Chain, MoveTally, STATISTICS};
 pub(crate) use folder::failed;
-pub(crate) use run::{Averaging, Engine, Form, Run};
+pub(crate) use run::{Averaging, Composition, Engine, Form, Plan, Run};
 pub use summary::{Row, Summary};

@@ -12,6 +12,30 @@ pub(crate) struct Run {
     pub draws: usize,
     pub thin: usize,
     pub keeps_warmup: bool,
+    /// One for each gradient sampler.
+    pub plans: Vec<Plan>,
+    /// `None` for a lone gradient sampler on all the latents.
+    pub composition: Option<Composition>,
+    pub compile_time: Duration,
+}
+
+impl Run {
+    pub(crate) fn lone_engine(&self) -> Option<Engine> {
+        self.plans.first().filter(|_| self.composition.is_none()).map(|plan| plan.engine)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Composition {
+    /// How the kernels are composed, on one line.
+    pub recipe: String,
+    /// The name of each move.
+    pub moves: Vec<String>,
+}
+
+/// The settings of a gradient sampler.
+#[derive(Clone, Debug)]
+pub(crate) struct Plan {
     pub engine: Engine,
     pub form: Form,
     /// Where the windows that adapted the metric began and ended. Empty if there were none.
@@ -20,7 +44,6 @@ pub(crate) struct Run {
     pub step_size: Option<f64>,
     pub averaging: Averaging,
     pub max_energy_error: f64,
-    pub compile_time: Duration,
 }
 
 /// What decides the length of a trajectory.

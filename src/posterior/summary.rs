@@ -15,7 +15,8 @@ pub struct Summary {
     layout: Layout,
     /// In all chains together, before thinning.
     pub(super) draws: usize,
-    pub(super) engine: Engine,
+    pub(super) engines: Vec<Engine>,
+    pub(super) acceptance_rates: Vec<(String, f64)>,
     divergences: usize,
     max_depth_hits: usize,
     pub(super) max_steps_hits: usize,
@@ -40,14 +41,17 @@ impl Summary {
                 let column = first + flat;
                 let draws: Vec<f64> = fit.rows().map(|row| row[column]).collect();
                 let name = element_name(&variable.address, &variable.shape, flat);
-                rows.push(Row { name, column, estimates: estimator.estimate(&draws) });
+                let is_partial = variable.varies && draws.iter().any(|x| x.is_nan());
+                let estimates = if is_partial { Estimates::where_present(&draws) } else { estimator.estimate(&draws) };
+                rows.push(Row { name, column, estimates });
             }
         }
         Summary {
             rows,
             layout: fit.layout.clone(),
             draws: fit.chains() * fit.run.draws,
-            engine: fit.run.engine,
+            engines: fit.run.plans.iter().map(|plan| plan.engine).collect(),
+            acceptance_rates: fit.acceptance_rates().into_iter().map(|(name, rate)| (name.to_owned(), rate)).collect(),
             divergences: fit.divergences(),
             max_depth_hits: fit.max_depth_hits(),
             max_steps_hits: fit.max_steps_hits(),
@@ -108,7 +112,7 @@ impl Summary {
 
     pub(super) fn worst(&self, diagnostic: Diagnostic) -> Worst<'_> {
         let is_excused = |row: &Row| match row.why_undefined() {
-            [Undefined::Constant] => true,
+            [Undefined::Constant | Undefined::Absent] => true,
             reasons => diagnostic == Diagnostic::EssTail && reasons.contains(&Undefined::Ties),
         };
         let values = self.rows.iter().map(|row| (row, diagnostic.of(row)));
@@ -229,8 +233,8 @@ impl Row {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Variable;
     use crate::posterior::testing::{fit_of, normals, variable};
-    use crate::posterior::Variable;
 
     /// `first` beside two quantities that mix well.
     fn beside_healthy(first: impl Fn(usize, usize) -> f64) -> Summary {

@@ -18,16 +18,27 @@ const MAX_DIGITS: i32 = 17;
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write_table(f, self.rows())?;
-        write!(f, "\nDivergences: {} of {} draws", self.divergences(), self.draws)?;
-        match (self.engine, self.max_depth_hits(), self.max_steps_hits) {
-            (Engine::Nuts { max_depth }, hits @ 1.., _) => {
-                write!(f, "\nAt the maximum tree depth of {max_depth}: {hits} of {} draws", self.draws)?;
-            }
-            (Engine::Length { max_steps, .. }, _, hits @ 1..) => {
-                write!(f, "\nCut short at the maximum of {max_steps} steps: {hits} of {} draws", self.draws)?;
-            }
-            _ => {}
+        if !self.engines.is_empty() {
+            write!(f, "\nDivergences: {} of {} draws", self.divergences(), self.draws)?;
         }
+        let depth =
+            self.engines
+                .iter()
+                .filter_map(|it| if let Engine::Nuts { max_depth } = it { Some(max_depth) } else { None });
+        if let (Some(max_depth), hits @ 1..) = (depth.min(), self.max_depth_hits()) {
+            write!(f, "\nAt the maximum tree depth of {max_depth}: {hits} of {} draws", self.draws)?;
+        }
+        let steps = self.engines.iter().filter_map(|it| {
+            if let Engine::Length { max_steps, .. } = it {
+                Some(max_steps)
+            } else {
+                None
+            }
+        });
+        if let (Some(max_steps), hits @ 1..) = (steps.min(), self.max_steps_hits) {
+            write!(f, "\nCut short at the maximum of {max_steps} steps: {hits} of {} draws", self.draws)?;
+        }
+        self.acceptance_rates.iter().try_for_each(|(name, rate)| write!(f, "\nAcceptance of {name}: {rate:.3}"))?;
         for (label, diagnostic, show) in [
             ("Highest R-hat", Diagnostic::RHat, r_hat as fn(f64) -> String),
             ("Lowest bulk ESS", Diagnostic::EssBulk, ess),
@@ -85,9 +96,11 @@ fn write_reasons(f: &mut fmt::Formatter<'_>, rows: &[Row]) -> fmt::Result {
         let missing = match reason {
             Undefined::OneChain => "R-hat",
             Undefined::Ties => "tail ESS or no MCSE of the sd",
-            Undefined::TooFewDraws | Undefined::NonFinite | Undefined::Constant | Undefined::Stuck => {
-                "R-hat, ESS or MCSE"
-            }
+            Undefined::TooFewDraws
+            | Undefined::NonFinite
+            | Undefined::Constant
+            | Undefined::Stuck
+            | Undefined::Absent => "R-hat, ESS or MCSE",
         };
         let (named, more) = names.split_at(names.len().min(MAX_NAMED));
         write!(f, "\nNo {missing} for {}", named.join(", "))?;
@@ -180,8 +193,8 @@ mod tests {
             let x = ((50 * chain + draw + position).pow(2) * 37 % 101) as f64 / 25.0 - 2.0;
             [x, x.exp(), 3e12 * x, 1e6 + 0.01 * x, 1e-30 * x, 2.5][position]
         });
-        fit.run.engine = Engine::Nuts { max_depth: 3 };
-        fit.chains.iter_mut().for_each(|chain| chain.limit_hits = 50);
+        fit.run.plans[0].engine = Engine::Nuts { max_depth: 3 };
+        fit.chains.iter_mut().for_each(|chain| chain.depth_hits = 50);
         assert_eq!(fit.summary().to_string(), include_str!("fixtures/summary.txt").trim_end());
     }
 

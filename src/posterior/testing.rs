@@ -6,10 +6,11 @@ use rand::rngs::StdRng;
 use rand::SeedableRng;
 use rand_distr::{Distribution, StandardNormal};
 
-use super::{Averaging, Chain, Engine, Fit, Form, Run, Variable};
+use super::{Averaging, Chain, Engine, Fit, Form, Plan, Run};
+use crate::model::Variable;
 
 pub(super) fn variable(address: &str, shape: &[usize]) -> Variable {
-    Variable { address: address.to_owned(), shape: shape.to_vec(), present: None }
+    Variable { address: address.to_owned(), shape: shape.to_vec(), present: None, varies: false }
 }
 
 /// A seeded source of standard normal draws.
@@ -39,29 +40,35 @@ pub(super) fn fit_of(
             inverse_metric: vec![1.5, 2e-9],
             leapfrogs: 500,
             divergences: 0,
-            limit_hits: 0,
+            depth_hits: 0,
+            steps_hits: 0,
+            moves: vec![],
             warmup_time: Duration::from_millis(1250),
             sampling_time: Duration::from_millis(500),
         }
     });
-    Fit::new(run(100, &[15, 90], draws), variables, chains.collect())
-}
-
-/// A run of NUTS with its default settings.
-pub(crate) fn run(warmup: usize, windows: &[usize], draws: usize) -> Run {
-    Run {
+    let run = Run {
         model: "example".to_owned(),
         seed: 42,
-        warmup,
+        warmup: 100,
         draws,
         thin: 1,
         keeps_warmup: false,
+        plans: vec![plan(&[15, 90])],
+        composition: None,
+        compile_time: Duration::from_millis(20),
+    };
+    Fit::new(run, variables, chains.collect())
+}
+
+/// The default settings of NUTS, with these windows.
+pub(crate) fn plan(windows: &[usize]) -> Plan {
+    Plan {
         engine: Engine::Nuts { max_depth: 10 },
         form: Form::Diagonal,
         windows: windows.to_vec(),
         step_size: None,
         averaging: Averaging::default(),
         max_energy_error: 1000.0,
-        compile_time: Duration::from_millis(20),
     }
 }

@@ -17,7 +17,7 @@ fn summed() {
 /// Given y = 3, the covariance is diag(1, 4) − (1, 4)·(1, 4)ᵀ / 5.25 and the mean is (1, 4)·3 / 5.25.
 const COVARIANCE: [[f64; 2]; 2] = [[17.0 / 21.0, -16.0 / 21.0], [-16.0 / 21.0, 20.0 / 21.0]];
 
-fn fit(sampler: impl Into<Sampler>, warmup: usize, draws: usize) -> Fit {
+fn fit(sampler: impl Into<Sampler<'static>>, warmup: usize, draws: usize) -> Fit {
     infer!(summed(), given = { "y": 3.0 }, sampler = sampler, warmup = warmup, draws = draws, seed = 1).unwrap()
 }
 

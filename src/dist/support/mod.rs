@@ -16,6 +16,7 @@ pub(super) use matrices::ln_squaring;
 use rustc_hash::FxHashSet;
 
 use crate::ir::{Binary, Dtype, Node};
+use crate::lang::Key;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Support {
@@ -193,6 +194,28 @@ impl Support {
             Kind::Simplex => simplex::unconstrain(x),
             Kind::Joint(set) => set.unconstrain(x),
             Kind::Integer | Kind::Tally | Kind::Bool => x,
+        }
+    }
+
+    /// Whether [`Support::constrain`] takes many points to one value.
+    pub(crate) fn is_many_to_one(&self) -> bool {
+        self.kind == Kind::Joint(Joint::UnitVector)
+    }
+
+    /// For such a support, a draw of the unconstrained point given the value.
+    pub(crate) fn random_preimage(&self, x: Node, key: Key) -> Node {
+        vectors::random_free_direction(x, key)
+    }
+
+    /// The least and the greatest value as integers, if each element has finitely many, whatever the others are.
+    pub(crate) fn finite_bounds(&self) -> Option<[Node; 2]> {
+        match self.kind {
+            Kind::Bool => Some([0i64.into(), 1i64.into()]),
+            Kind::Integer => {
+                let Bounds { lower, upper, .. } = self.hull();
+                Some([lower?, upper?])
+            }
+            _ => None,
         }
     }
 

@@ -5,7 +5,9 @@ use std::f64::consts::LN_2;
 use genjit_kernels::scalar::ln_gamma;
 
 use crate::dist::last_axis::{self, joined, part, restored};
+use crate::ir::Law;
 use crate::ir::Node;
+use crate::lang::Key;
 use crate::lang::Real;
 
 /// The length of the free vector behind a unit vector in K dimensions is χ with K and this many degrees of freedom. With
@@ -38,4 +40,11 @@ pub(super) fn direction(free: Node) -> (Node, Node) {
 /// The point at the typical distance along each direction.
 pub(super) fn free_direction(x: Node) -> Node {
     x * (last_axis::len(x) as f64 + CLEARANCE).sqrt()
+}
+
+/// The point at a distance drawn from its density, under which r²/2 is a gamma variate.
+pub(super) fn random_free_direction(x: Node, key: Key) -> Node {
+    let (half, shape) = (0.5 * (last_axis::len(x) as f64 + CLEARANCE), x.shape());
+    let ln_half_square = Real(key.draw(Law::LnGamma, &[half.into()], &shape[..shape.len().saturating_sub(1)]));
+    x * restored((0.5 * (ln_half_square + LN_2)).exp().0)
 }

@@ -3,52 +3,66 @@
 //! The model's name, its addresses and the settings are compared as text. The data and the body of the model are compared
 //! by what they compute at the saved position, which does not depend on how a version of genjit traces them.
 
-use crate::ir::Tensor;
-use crate::model::Target;
+use crate::infer::scheme::Scheme;
+use crate::infer::tuner::Tuner;
 use crate::posterior::{Averaging, Engine, Form, Run};
 
 /// Allows for the rounding of another processor.
 const TOLERANCE: f64 = 1e-10;
 
-/// Lines of `name = value`. `factor` is that of the metric with which chains start.
-pub(super) fn describe(target: &Target, run: &Run, factor: &Tensor, chain: usize) -> String {
+/// Lines of `name = value`.
+pub(super) fn describe(scheme: &dyn Scheme, run: &Run, chain: usize) -> String {
     let variables: Vec<String> =
-        target.variables.iter().map(|it| format!("{}{:?}", it.address.escape_debug(), it.shape)).collect();
-    let sampler = match run.engine {
+        scheme.variables().iter().map(|it| format!("{}{:?}", it.address.escape_debug(), it.shape)).collect();
+    let common = [
+        ("model", run.model.escape_debug().to_string()),
+        ("addresses", variables.join(", ")),
+        ("chain", (chain + 1).to_string()),
+        ("seed", run.seed.to_string()),
+        ("warmup", run.warmup.to_string()),
+        ("thin", run.thin.to_string()),
+        ("keep_warmup", run.keeps_warmup.to_string()),
+    ];
+    let mut text: String = common.map(|(name, value)| format!("{name} = {value}\n")).concat();
+    if let Some(composition) = &run.composition {
+        text += &format!("sampler = {}\nmoves = {:?}\n", composition.recipe, composition.moves);
+    }
+    for (k, tuner) in scheme.tuners().into_iter().enumerate() {
+        let owner = if run.composition.is_some() { format!(" of gradient kernel {}", k + 1) } else { String::new() };
+        text.extend(settings_of(tuner).map(|(name, value)| format!("{name}{owner} = {value}\n")));
+    }
+    text
+}
+
+fn settings_of(tuner @ Tuner { plan, factor, .. }: &Tuner) -> impl Iterator<Item = (&'static str, String)> {
+    let sampler = match plan.engine {
         Engine::Nuts { max_depth } => format!("NUTS with max_depth {max_depth}"),
         Engine::Steps { steps } => format!("HMC with steps {steps}"),
         Engine::Length { length, max_steps } => {
             format!("HMC with trajectory_length {length} and max_steps {max_steps}")
         }
     };
-    let form = match run.form {
+    let form = match plan.form {
         Form::Identity => "identity",
         Form::Diagonal => "diagonal",
         Form::Dense => "dense",
     };
     let mut entries = crc32fast::Hasher::new();
     factor.words().iter().for_each(|word| entries.update(&word.to_le_bytes()));
-    let Averaging { target_accept, gamma, kappa, t0 } = run.averaging;
+    let Averaging { target_accept, gamma, kappa, t0 } = plan.averaging;
     let lines = [
-        ("model", target.name.escape_debug().to_string()),
-        ("addresses", variables.join(", ")),
-        ("dimension", target.dimension.to_string()),
-        ("chain", (chain + 1).to_string()),
-        ("seed", run.seed.to_string()),
-        ("warmup", run.warmup.to_string()),
-        ("thin", run.thin.to_string()),
-        ("keep_warmup", run.keeps_warmup.to_string()),
         ("sampler", sampler),
+        ("dimension", tuner.dimension().to_string()),
         ("metric", format!("{form} with checksum {:08x}", entries.finalize())),
-        ("windows", format!("{:?}", run.windows)),
-        ("step_size", run.step_size.map_or("adapted".into(), |step_size| step_size.to_string())),
+        ("windows", format!("{:?}", plan.windows)),
+        ("step_size", plan.step_size.map_or("adapted".into(), |step_size| step_size.to_string())),
         ("target_accept", target_accept.to_string()),
         ("gamma", gamma.to_string()),
         ("kappa", kappa.to_string()),
         ("t0", t0.to_string()),
-        ("max_energy_error", run.max_energy_error.to_string()),
+        ("max_energy_error", plan.max_energy_error.to_string()),
     ];
-    lines.map(|(name, value)| format!("{name} = {value}\n")).concat()
+    lines.into_iter()
 }
 
 fn pairs(identity: &str) -> impl Iterator<Item = (&str, &str)> {

@@ -12,11 +12,10 @@ use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use self::format::{Saved, CORRUPT, CUT_SHORT};
-use super::chain::POSITION;
+
 use super::running::{rows_kept, Record, Running};
-use crate::backend::Compiled;
-use crate::ir::{Function, Tensor};
-use crate::model::Target;
+use super::scheme::Scheme;
+use crate::ir::Tensor;
 use crate::posterior::{failed, Run};
 use crate::{Error, ErrorKind, Result};
 
@@ -25,7 +24,6 @@ pub(super) struct Folder {
     dir: PathBuf,
     /// For each chain, unless it had not begun.
     saved: Vec<Option<Saved>>,
-    outputs: Compiled,
 }
 
 fn refused(path: &Path, fault: impl AsRef<str>) -> Error {
@@ -38,15 +36,15 @@ fn chain_file(dir: &Path, chain: usize, extension: &str) -> PathBuf {
 
 impl Folder {
     /// A folder for a new run, which must not overwrite an earlier one.
-    pub(super) fn create(dir: &Path, chains: usize, outputs: &Function) -> Result<Folder> {
+    pub(super) fn create(dir: &Path, chains: usize) -> Result<Folder> {
         fs::create_dir_all(dir).map_err(failed("make the folder", dir))?;
         if let Some(path) = (0..chains).map(|chain| chain_file(dir, chain, "state")).find(|path| path.exists()) {
             return Err(refused(&path, "is there already; `resume` that run, remove it, or choose another folder"));
         }
-        Ok(Folder { dir: dir.into(), saved: (0..chains).map(|_| None).collect(), outputs: Compiled::new(outputs)? })
+        Ok(Folder { dir: dir.into(), saved: (0..chains).map(|_| None).collect() })
     }
 
-    pub(super) fn resume(dir: &Path, chains: usize, outputs: &Function) -> Result<Folder> {
+    pub(super) fn resume(dir: &Path, chains: usize) -> Result<Folder> {
         let load = |chain| {
             let path = chain_file(dir, chain, "state");
             match fs::read(&path) {
@@ -59,7 +57,7 @@ impl Folder {
         if saved.iter().all(Option::is_none) {
             return Err(refused(dir, "holds no checkpoint to resume"));
         }
-        Ok(Folder { dir: dir.into(), saved, outputs: Compiled::new(outputs)? })
+        Ok(Folder { dir: dir.into(), saved })
     }
 
     /// The seed of the run that is resumed.
@@ -68,12 +66,11 @@ impl Folder {
     }
 
     /// Refuses the saved chains of another model, other data or other settings, before any chain runs and saves.
-    pub(super) fn check(&self, target: &Target, run: &Run, factor: &Tensor, scratch: &mut Running) -> Result<()> {
+    pub(super) fn check(&self, scheme: &dyn Scheme, run: &Run, scratch: &mut Running) -> Result<()> {
         for (chain, saved) in self.saved.iter().enumerate() {
             let Some(saved) = saved else { continue };
             let refuse = |fault: String| Err(refused(&chain_file(&self.dir, chain, "state"), fault));
-            identity::difference(&saved.identity, &identity::describe(target, run, factor, chain))
-                .map_or(Ok(()), refuse)?;
+            identity::difference(&saved.identity, &identity::describe(scheme, run, chain)).map_or(Ok(()), refuse)?;
             let draws = saved.totals.iterations.saturating_sub(run.warmup);
             if draws > run.draws {
                 return refuse(format!(
@@ -85,14 +82,13 @@ impl Folder {
                 return refuse(format!("{CORRUPT}: its state has the wrong length"));
             }
             scratch.load(&saved.state)?;
-            identity::evidence_difference(&saved.evidence, &evidence(&self.outputs, scratch)?)
-                .map_or(Ok(()), refuse)?;
+            identity::evidence_difference(&saved.evidence, &scheme.evidence(scratch)?).map_or(Ok(()), refuse)?;
         }
         Ok(())
     }
 
     /// Opens the files of one chain, and keeps other runs from them.
-    pub(super) fn journal(&self, target: &Target, run: &Run, factor: &Tensor, chain: usize) -> Result<Journal<'_>> {
+    pub(super) fn journal<'a>(&'a self, scheme: &'a dyn Scheme, run: &Run, chain: usize) -> Result<Journal<'a>> {
         let (saved, rows_path) = (self.saved[chain].as_ref(), chain_file(&self.dir, chain, "draws"));
         let opened = File::options().read(true).write(true).create(saved.is_none()).truncate(false).open(&rows_path);
         let rows = opened.map_err(failed("open", &rows_path))?;
@@ -105,8 +101,8 @@ impl Folder {
         }
         Ok(Journal {
             saved,
-            outputs: &self.outputs,
-            identity: identity::describe(target, run, factor, chain),
+            scheme,
+            identity: identity::describe(scheme, run, chain),
             state_path: chain_file(&self.dir, chain, "state"),
             rows_path,
             rows,
@@ -119,7 +115,7 @@ impl Folder {
 /// The files of one chain.
 pub(super) struct Journal<'a> {
     saved: Option<&'a Saved>,
-    outputs: &'a Compiled,
+    scheme: &'a dyn Scheme,
     identity: String,
     state_path: PathBuf,
     rows_path: PathBuf,
@@ -160,7 +156,7 @@ impl Journal<'_> {
             totals: record.totals.clone(),
             rows_crc: self.crc.clone().finalize(),
             state: chain.state.iter().flat_map(Tensor::words).copied().collect(),
-            evidence: evidence(self.outputs, chain)?,
+            evidence: self.scheme.evidence(chain)?,
         };
         replace(&self.state_path, &saved.encode()).map_err(failed("write", &self.state_path))
     }
@@ -194,12 +190,6 @@ impl Drop for Journal<'_> {
     fn drop(&mut self) {
         _ = self.rows.unlock();
     }
-}
-
-/// The log density, its gradient and the outputs at a chain's position.
-fn evidence(outputs: &Compiled, chain: &Running) -> Result<Vec<f64>> {
-    let outputs = outputs.call(&chain.state[POSITION..=POSITION])?;
-    Ok([&[chain.log_density()], chain.gradient(), &outputs[0].to_f64s()].concat())
 }
 
 /// The name of the staged file is fixed, so that killed runs leave at most one behind.

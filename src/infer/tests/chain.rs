@@ -2,10 +2,11 @@
 
 use super::{assert_close, gaussian, vector_type};
 use crate::backend::Compiled;
-use crate::infer::chain::{TracedChain, POSITION, SCALE};
+use crate::infer::chain::TracedChain;
+use crate::infer::tuner::{Tuner, POSITION, SCALE};
 use crate::ir::{trace, Options, Tensor};
 use crate::optimize::optimize;
-use crate::posterior::testing;
+use crate::posterior::{testing, STATISTICS};
 
 const WARMUP: usize = 200;
 const ITERATIONS: usize = 240;
@@ -14,15 +15,15 @@ const ITERATIONS: usize = 240;
 fn run(chunks: &[usize]) -> (Vec<Vec<Tensor>>, Vec<u64>) {
     let outputs = trace::function("outputs", &[vector_type(3)], Options::default(), <[_]>::to_vec).unwrap();
     let (potential, location) = (gaussian(&[1.0, 0.01, 25.0]), std::panic::Location::caller());
-    let (run, factor) = (testing::run(WARMUP, &[75, 100, 150], ITERATIONS - WARMUP), Tensor::full(&[3], 1.0));
-    let sampler = TracedChain { potential, outputs: &outputs, run: &run, factor: &factor, first_row: WARMUP, location };
-    let compiled = Compiled::new(&optimize(&sampler.chunk(ITERATIONS).unwrap()).unwrap()).unwrap();
-    let (mut state, mut rows) = (sampler.initial_state(5, 0).unwrap(), vec![]);
+    let tuner = Tuner { plan: testing::plan(&[75, 100, 150]), warmup: WARMUP, factor: Tensor::full(&[3], 1.0) };
+    let sampler = TracedChain { potential, outputs, tuner, location };
+    let compiled = Compiled::new(&optimize(&sampler.chunk(ITERATIONS, WARMUP).unwrap()).unwrap()).unwrap();
+    let (mut state, mut rows) = (sampler.initial_state(5).unwrap(), vec![]);
     let advance = |&count: &usize| {
         // Nothing may be carried in the workspace.
         let args = [state.clone(), vec![Tensor::scalar(count as i64)]].concat();
         let mut results = compiled.workspace().unwrap().call(&args).unwrap();
-        rows.extend(&results.split_off(state.len())[2].words()[..count * sampler.row_len()]);
+        rows.extend(&results.split_off(state.len())[0].words()[..count * (STATISTICS.len() + 3)]);
         state = results;
         state.clone()
     };

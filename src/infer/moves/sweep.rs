@@ -1,0 +1,271 @@
+//! Updates the events of one site one at a time, at the cost of only the terms that each reaches.
+//!
+//! Events that reach no term in common are independent given the rest, so updating them together is the same as updating
+//! them in turn. They share a [colour](Colouring). One run of the model, in array code, then scores a new value for every
+//! event of a colour, and each term is added to the one event that reaches it. A mixture's labels need one colour, and a
+//! Markov chain's two.
+
+use super::colouring::{Colouring, Pairs};
+use super::metropolis::acceptance;
+use super::space::Picked;
+use super::{Report, Sample, Scope, Space};
+use crate::ir::{
+    element_count, repeat, trace, Binary, Combine, Dtype, Function, Node, Op, Options, Severity, Step, Type, Unary,
+};
+use crate::lang::Key;
+use crate::model::{lower, Checked, Kind, Operation, Part, SiteId, Slot, Statement, Treatment, Visit};
+use crate::optimize::optimize;
+use crate::{Bool, Int, Real, Result};
+
+/// How far into a factor its summands are sought.
+const MAX_DEPTH: usize = 12;
+
+pub(super) struct Sweep {
+    pub site: SiteId,
+    pub scope: Scope,
+    /// The axes of the site that count its events, and those within one.
+    pub events: Vec<usize>,
+    within: Vec<usize>,
+    /// `(values of each latent) -> terms`: one for each event of the site, then all others that the site reaches.
+    terms: Function,
+    colouring: Colouring,
+}
+
+/// For each event, whether it was tried and the probability of accepting.
+pub(super) struct Acceptance {
+    pub tried: Bool,
+    pub probability: Real,
+}
+
+impl Acceptance {
+    pub(super) fn report(&self) -> Report {
+        let count = Real::from(self.tried).sum();
+        Report { moves: count.min(1.0), ..Report::of_one(self.probability.sum() / count.max(1.0)) }
+    }
+}
+
+impl Sweep {
+    /// `kernel` names its user.
+    pub(super) fn new(space: &Space, picked: Picked, kernel: &str) -> Result<Sweep> {
+        let (site, scope) = (picked.id, Scope::new(space, vec![picked]));
+        scope.require_fixed_structure(space, kernel)?;
+        let events = space.site(site).batch_shape().to_vec();
+        let within = space.site(site).ty.shape[events.len()..].to_vec();
+        let terms = terms_reached(space, &scope, site)?;
+        let param = latents(space).position(|id| id == site).expect("a moved site is latent");
+        let colouring = Colouring::new(&terms, param, &scope.moved[0].flags, element_count(&within));
+        Ok(Sweep { site, scope, events, within, terms, colouring })
+    }
+
+    pub(super) fn sum_by_event(&self, shares: Node) -> Node {
+        shares.reduce(Binary::Add, &(self.events.len()..shares.rank()).collect::<Vec<_>>())
+    }
+
+    /// The shape of draws that are independent between the events of one colour.
+    pub(super) fn noise_shape(&self) -> &[usize] {
+        if self.colouring.pairs.is_some() {
+            &self.events
+        } else {
+            &[]
+        }
+    }
+
+    fn has_colour(&self, colour: Int) -> Bool {
+        Int(Node::data(self.colouring.colours.clone()).reshape(&self.events)).eq(colour)
+    }
+
+    /// For each event of a colour, the sum of the terms that it reaches when the site has these values.
+    pub(super) fn log_densities(
+        &self,
+        space: &Space,
+        current: &Sample,
+        values: Node,
+        colour: Int,
+        with_own: bool,
+    ) -> Real {
+        let args: Vec<Node> =
+            latents(space).map(|id| if id == self.site { values } else { current[&Slot::Values(id)] }).collect();
+        let [own, others] = self.terms.inline(&args)[..] else { return Real(Node::POISON) };
+        let reached = match &self.colouring.pairs {
+            Some(pairs) => owned_sums(pairs, Node::concat(&[own, others], 0), own.len(), colour).reshape(&self.events),
+            None => self.has_colour(colour).0.select(0.0, own.reshape(&self.events)).sum() + others.sum(),
+        };
+        Real(if with_own { reached + own.reshape(&self.events) } else { reached })
+    }
+
+    /// Goes through the colours. From the sample so far, a colour and flags for its events, `update` gives the site's
+    /// values and the probability that it accepted each.
+    pub(super) fn run(
+        &self,
+        space: &Space,
+        sample: &mut Sample,
+        key: Key,
+        update: impl FnOnce(&Sample, Int, Bool, Key) -> (Node, Real),
+    ) -> Acceptance {
+        let (slot, count) = (Slot::Values(self.site), self.colouring.count);
+        let present = space.present(sample, self.site) & self.scope.moved[0].node();
+        let tried = Bool(present.reduce(Binary::And, &(self.events.len()..present.rank()).collect::<Vec<_>>()));
+        let start = [sample[&slot], Real::zeros(&self.events[..]).0];
+        let swept = repeat((count as i64).into(), count, &start, |colour, state| {
+            let (colour, mut current) = (Int(colour), sample.clone());
+            current.insert(slot, state[0]);
+            let active = tried & self.has_colour(colour);
+            let (values, probability) = update(&current, colour, active, key.child(colour));
+            Step::next(vec![values, active.0.select(probability.0, state[1])], vec![])
+        });
+        space.settle(&self.scope, sample, [(self.site, swept.state[0])]);
+        Acceptance { tried, probability: Real(swept.state[1]) }
+    }
+
+    /// A Metropolis–Hastings step for each event. From the sample so far and flags for some elements, `propose` gives
+    /// values for those, and for each event what to add to its log weight.
+    pub(super) fn metropolis(
+        &self,
+        space: &Space,
+        sample: &mut Sample,
+        key: Key,
+        with_own: bool,
+        propose: impl FnOnce(&Sample, Node, Key) -> (Node, Real),
+    ) -> Acceptance {
+        self.run(space, sample, key, |current, colour, active, key| {
+            let (held, flags) = (current[&Slot::Values(self.site)], active.0.spread(&[], &self.within));
+            let (proposed, correction) = propose(current, flags, key.child(0));
+            let proposed = flags.select(proposed, held);
+            let [new, old] =
+                [proposed, held].map(|values| self.log_densities(space, current, values, colour, with_own));
+            let probability = acceptance(new - old + correction);
+            let is_accepted = active & key.child(1).uniform(self.noise_shape()).lt(probability);
+            (is_accepted.0.spread(&[], &self.within).select(proposed, held), probability)
+        })
+    }
+}
+
+fn latents(space: &Space) -> impl Iterator<Item = SiteId> + '_ {
+    space.choices().filter(|&id| space.is_latent(id))
+}
+
+/// Adds each term that an event of this colour reaches to that event.
+fn owned_sums(pairs: &Pairs, terms: Node, events: usize, colour: Int) -> Node {
+    let [starts, positions, owners] =
+        [&pairs.starts, &pairs.terms, &pairs.events].map(|table| Node::data(table.clone()));
+    let (first, end) = (starts.gather(&[colour.0]), starts.gather(&[colour.0 + 1i64]));
+    let sums = repeat(end - first, pairs.most, &[Real::zeros(events).0], |k, sums| {
+        let term = terms.gather(&[positions.gather(&[first + k])]);
+        Step::next(vec![sums[0].scatter(&[owners.gather(&[first + k])], Combine::Add, term)], vec![])
+    });
+    sums.state[0]
+}
+
+/// See [`Sweep::terms`]. It is optimised before the factors are taken apart, since that turns their loops into sums.
+fn terms_reached(space: &Space, scope: &Scope, site: SiteId) -> Result<Function> {
+    let params: Vec<Type> = latents(space).map(|id| space.site(id).ty.clone()).collect();
+    let rescored = || (0..scope.rescored.len()).filter(|&id| scope.rescored[id]);
+    let by_site = optimize(&trace::function("terms", &params, Options::default(), |args| {
+        let sample: Sample = latents(space).map(Slot::Values).zip(args.iter().copied()).collect();
+        let zeros =
+            rescored().map(|id| (Slot::Terms(id), Node::zeros(&Type::new(Dtype::F64, &space.site(id).ty.shape))));
+        let start = zeros.chain([Slot::Valid, Slot::Blameless].map(|slot| (slot, true.into())));
+        let state = lower(space.program(), &Scoring { space, scope, sample }, start);
+        rescored()
+            .map(|id| state[&Slot::Terms(id)])
+            .chain([state[&Slot::Blameless].select(0.0, f64::NEG_INFINITY)])
+            .collect()
+    })?)?;
+    optimize(&trace::function("terms", &params, Options::default(), |args| {
+        let mut arrays = by_site.inline(args);
+        let (mut own, mut others) = (Node::POISON, arrays.pop().into_iter().collect::<Vec<_>>());
+        for (id, terms) in rescored().zip(arrays) {
+            match space.site(id) {
+                it if id == site => {
+                    own = terms.reduce(Binary::Add, &(it.batch_shape().len()..terms.rank()).collect::<Vec<_>>())
+                }
+                it if it.kind == Kind::Factor => {
+                    others.extend(summands(terms, MAX_DEPTH).unwrap_or_else(|| vec![terms]))
+                }
+                _ => others.push(terms),
+            }
+        }
+        vec![own.flatten(), Node::concat(&others.into_iter().map(Node::flatten).collect::<Vec<_>>(), 0)]
+    })?)
+}
+
+/// Arrays whose elements add up to those of `x`, if `x` holds a sum over an axis.
+fn summands(x: Node, depth: usize) -> Option<Vec<Node>> {
+    let ((op, args), depth) = (x.definition()?, depth.checked_sub(1)?);
+    let scaled = |terms: Vec<Node>, factor: Node| terms.into_iter().map(|term| term * factor).collect::<Vec<_>>();
+    Some(match op {
+        Op::Reduce(Binary::Add, _) => summands(args[0], depth).unwrap_or_else(|| vec![args[0]]),
+        Op::Reshape(_) | Op::Transpose(_) => summands(args[0], depth)?,
+        Op::Unary(Unary::Neg) => scaled(summands(args[0], depth)?, (-1.0).into()),
+        Op::Binary(op @ (Binary::Add | Binary::Sub)) => {
+            let [left, right] = match [0, 1].map(|k| summands(args[k], depth)) {
+                [None, None] => return None,
+                [left, right] => [left.unwrap_or_else(|| vec![args[0]]), right.unwrap_or_else(|| vec![args[1]])],
+            };
+            [left, if op == Binary::Sub { scaled(right, (-1.0).into()) } else { right }].concat()
+        }
+        Op::Binary(Binary::Mul) if x.rank() == 0 => {
+            (0..2).find_map(|k| Some(scaled(summands(args[k], depth)?, args[1 - k])))?
+        }
+        Op::Binary(Binary::Div) if x.rank() == 0 => scaled(summands(args[0], depth)?, args[1].recip()),
+        _ => return None,
+    })
+}
+
+/// Gives the terms of the rescored sites. What makes one event impossible shows in its own term, and in no other.
+struct Scoring<'a> {
+    space: &'a Space,
+    scope: &'a Scope,
+    sample: Sample,
+}
+
+impl Operation for Scoring<'_> {
+    fn writes(&self, statement: &Statement, _: Kind) -> Vec<Slot> {
+        if self.scope.rescored[statement.site] {
+            vec![Slot::Terms(statement.site), Slot::Valid]
+        } else {
+            vec![]
+        }
+    }
+
+    fn choice(&self, visit: &mut Visit) -> Node {
+        let id = visit.statement.site;
+        let value = visit.read(self.space.values(&self.sample, id));
+        if self.scope.rescored[id] {
+            visit.check_parameters();
+            visit.check_support(value, None);
+            let terms = visit.log_density(value);
+            self.term(visit, Kind::Choice, visit.shares(visit.passed().select(terms, f64::NEG_INFINITY)));
+        }
+        value
+    }
+
+    fn untraced(&self, visit: &mut Visit) -> Node {
+        Node::zeros(&visit.statement.ty)
+    }
+
+    fn term(&self, visit: &mut Visit, _: Kind, terms: Node) {
+        if self.scope.rescored[visit.statement.site] {
+            visit.add_at(Slot::Terms(visit.statement.site), terms);
+            visit.invalidate_unless(Real(terms).gt(f64::NEG_INFINITY).0);
+        }
+    }
+
+    fn treat(&self, check: &Checked) -> Treatment {
+        match (check.within, check.severity) {
+            (Some((it, Part::Support)), _)
+                if !self.scope.is_moved[it.site] && !self.scope.dependence.moves_support(it) =>
+            {
+                Treatment::Drop
+            }
+            (_, Severity::Explains) => Treatment::Drop,
+            (_, Severity::Rejects) => Treatment::Blame,
+            // An impossible value can go on to compute anything, such as an index out of range.
+            (_, Severity::Fatal) => Treatment::KeepWhileValid,
+        }
+    }
+
+    fn flattens_branches(&self) -> bool {
+        true
+    }
+}
