@@ -118,7 +118,7 @@ impl<'a, F: Fn() -> R, R> Infer<'a, F> {
     }
 
     /// The sampler and its settings: one kernel, such as [`Nuts`], or a composition of them.
-    pub fn sampler(mut self, sampler: impl Into<Sampler<'a>>) -> Self {
+    pub fn sampler<'s: 'a>(mut self, sampler: impl Into<Sampler<'s>>) -> Self {
         self.settings.sampler = sampler.into();
         self
     }

@@ -6,6 +6,7 @@ mod common;
 mod divergences;
 mod generative;
 mod generative_errors;
+mod kernels;
 mod loops;
 mod metropolis;
 mod moves;

@@ -26,7 +26,7 @@ fn a_chain_depends_only_on_the_seed_and_its_number() {
     let infer = || Infer::new(&model).warmup(200).draws(100).seed(7);
     let (alone, threaded) = (infer().threads(1).run().unwrap(), infer().threads(4));
     let (more, other_seed) = (infer().chains(6).threads(3), infer().seed(8).run().unwrap());
-    for again in [threaded.run().unwrap(), threaded.run().unwrap(), more.run().unwrap()] {
+    for again in [threaded.clone().run().unwrap(), threaded.run().unwrap(), more.run().unwrap()] {
         assert!((0..4).all(|chain| bits(&again, chain) == bits(&alone, chain)));
     }
     let mut all = [draws(&alone, "scale"), draws(&other_seed, "scale")].concat();

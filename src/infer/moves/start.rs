@@ -2,6 +2,7 @@
 
 use super::passes::replay;
 use super::Space;
+use crate::address::Address;
 use crate::backend::Compiled;
 use crate::generative::run::{run, Policy};
 use crate::infer::start::{first_start, unusable, Source};
@@ -45,7 +46,17 @@ impl Starts {
             });
             space.pack(&run(&space.layout, Policy::Given, args[0], &space.held(&drawn)))
         })?;
-        Ok(Starts { candidate: Compiled::new(&optimize(&function)?)?, has_given: start.is_some() })
+        // A check that is certain to fail does so now, for an observation or for a starting value.
+        let optimized = optimize(&function).map_err(|error| {
+            let address = error.address().and_then(|address| Address::parse(address).ok());
+            let site = address.and_then(|address| space.program().graph.find(&address.path));
+            let is_given = site.is_some_and(|id| given[id].is_some() && space.roles[id].observed.is_none());
+            if is_given && error.kind() == ErrorKind::Data {
+                return unusable(error);
+            }
+            error
+        })?;
+        Ok(Starts { candidate: Compiled::new(&optimized)?, has_given: start.is_some() })
     }
 
     pub(super) fn find(&self, space: &Space, key: u64) -> Result<Vec<Tensor>> {

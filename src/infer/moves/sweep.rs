@@ -269,3 +269,42 @@ impl Operation for Scoring<'_> {
         true
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::{Space, Sweep};
+    use crate::generative::layout::Layout;
+    use crate::model::Program;
+    use crate::prelude::*;
+
+    const N: usize = 40;
+
+    #[gen]
+    fn labelled(form: usize) {
+        let mut previous = 0.0;
+        for _ in 0..N {
+            let z = sample!("z", Bernoulli::new(if form == 2 { 0.2 + 0.5 * previous } else { 0.5.into() }));
+            previous = if form == 3 { previous + z } else { z.into() };
+            if form != 1 {
+                sample!("y", Normal::new(previous, 1.0));
+            } else if z {
+                sample!("y", Normal::new(1.0, 1.0));
+            } else {
+                sample!("y", Cauchy::new(0.0, 1.0));
+            }
+        }
+    }
+
+    #[test]
+    fn elements_that_share_no_term_share_a_colour() {
+        // A mixture, one with branches, a Markov chain and a running sum.
+        for (form, colours) in [1, 1, 2, N].into_iter().enumerate() {
+            let layout = Arc::new(Layout::new(Program::returning(&labelled(form)).unwrap()));
+            let space = Space::new(layout, &choices! { "y": [0.5; N] }).unwrap();
+            let picked = space.select(&select!["z"], "a sweep").unwrap().remove(0);
+            assert_eq!(Sweep::new(&space, picked, "a sweep").unwrap().colouring.count, colours, "form {form}");
+        }
+    }
+}

@@ -3,8 +3,8 @@
 use genjit::prelude::*;
 use ndarray::{array, ArrayView2};
 
+use super::{assert_mean, enumerate, fit};
 use crate::common::{assert_moments, ln_normal};
-use crate::{assert_mean, enumerate, fit};
 
 const Y: [f64; 10] = [0.1, 1.4, 0.9, -0.3, 0.5, 1.1, 0.2, 0.7, 1.3, 0.4];
 

@@ -4,8 +4,8 @@ use genjit::prelude::*;
 use genjit::ErrorKind;
 use tempfile::tempdir;
 
+use super::{fit, noisy, signal};
 use crate::common::{assert_close, assert_moments, draws, ln_normal};
-use crate::{fit, noisy, signal};
 
 fn steps(count: usize) -> Hmc {
     Hmc::steps(count).step_size(0.2).metric(Metric::identity())
@@ -91,6 +91,20 @@ fn a_run_resumes_bit_for_bit_whatever_the_threads() {
     }
     let resumed = infer(1.5).resume(dir.path()).threads(4).run().unwrap();
     assert!(bits(&resumed) == bits(&whole) && resumed.acceptance_rates() == whole.acceptance_rates());
+}
+
+/// The fixture is what these settings saved with `.checkpoint(dir).run_until(30)`. It must stay readable, so do not make it again.
+#[test]
+fn a_saved_composition_of_format_1_resumes() {
+    let (model, dir) = (signal(), tempdir().unwrap());
+    let sampler = Resimulate::new(select!["present"]).then(RandomWalk::new(select!["level"]));
+    let infer = Infer::new(&model).given(choices! { "y": 1.5 }).sampler(sampler).chains(1).warmup(50).draws(20).seed(1);
+    let fixture = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/checkpoint-1/composed");
+    for name in ["chain-1.state", "chain-1.draws"] {
+        std::fs::copy(fixture.join(name), dir.path().join(name)).unwrap();
+    }
+    let (resumed, whole) = (infer.clone().resume(dir.path()).run().unwrap(), infer.run().unwrap());
+    draws(&resumed, "lp__").into_iter().zip(draws(&whole, "lp__")).for_each(|(a, b)| assert_close(a, b));
 }
 
 #[gen]

@@ -3,8 +3,8 @@
 use genjit::prelude::*;
 use genjit::Undefined;
 
+use super::{assert_mean, fit, signal};
 use crate::common::{assert_moments, ln_normal};
-use crate::{assert_mean, fit, signal};
 
 /// P(present | y = 1.5), from mpmath.
 const PRESENT: f64 = 0.46720429071937;

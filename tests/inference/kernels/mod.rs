@@ -1,8 +1,5 @@
 //! Composed samplers, against posteriors that are known in closed form or by enumeration.
 
-#[allow(dead_code)]
-#[path = "../inference/common.rs"]
-mod common;
 mod composition;
 mod errors;
 mod metropolis;

@@ -20,8 +20,8 @@ fn varied(table: &[f64]) {
 const TABLE: [f64; 3] = [0.0, 1.0, 2.0];
 
 fn refusal<'a>(sampler: impl Into<Sampler<'a>>) -> Error {
-    infer!(varied(&TABLE), given = { "y": 1.0 }, sampler = sampler.into(), chains = 1, seed = 1).unwrap_err()
-    // the fit
+    let outcome = infer!(varied(&TABLE), given = { "y": 1.0 }, sampler = sampler, seed = 1); // the fit
+    outcome.unwrap_err()
 }
 
 fn rest() -> Sampler<'static> {

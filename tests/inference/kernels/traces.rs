@@ -3,8 +3,8 @@
 use genjit::prelude::*;
 use genjit::ErrorKind;
 
+use super::noisy;
 use crate::common::{assert_close, rng};
-use crate::noisy;
 
 #[gen]
 fn shifted() -> Real {

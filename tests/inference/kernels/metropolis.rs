@@ -2,8 +2,8 @@
 
 use genjit::prelude::*;
 
+use super::{assert_mean, fit, noisy};
 use crate::common::{assert_moments, beta};
-use crate::{assert_mean, fit, noisy};
 
 /// It leans one way, so a wrong ratio shows.
 #[gen]
