@@ -3,7 +3,7 @@
 use std::f64::consts::LN_2;
 
 use super::*;
-use crate::ir::Op;
+use crate::ir::{repeat, Combine, Op, Step};
 use crate::lang::SortOrder::{Ascending, Descending};
 use crate::lang::{Int, Real, Sliding};
 
@@ -107,11 +107,12 @@ fn elementary_slopes_hold_at_zero_and_in_the_tails() {
 #[test]
 fn products_have_right_slopes_at_zeros() {
     type Product = fn(Real) -> Real;
-    let products: [Product; 4] = [
+    let products: [Product; 5] = [
         Real::product,
         |x| x.cumprod()[2],
         |x| x.window_product(3, Sliding::new()),
         |x| x[..1].scatter_mul(&[0, 0], x[1..]),
+        |x| x[..1].pad(0, 0, 99, 0.0).scatter_mul(&[0, 0], x[1..]),
     ];
     for product in products {
         assert_slopes(&[2.0, 0.0, 5.0], product, &[0.0, 10.0, 0.0]);
@@ -125,6 +126,7 @@ fn ties_share_the_slope_of_an_extreme() {
     let (x, third) = ([4.0, 1.0, 4.0, 4.0], 1.0 / 3.0);
     assert_slopes(&x, Real::max_element, &[third, 0.0, third, third]);
     assert_slopes(&x, |x| x[..1].scatter_max(&[0, 0, 0], x[1..]), &[third, 0.0, third, third]);
+    assert_slopes(&x, |x| x[..1].pad(0, 99, 0, 0.0).scatter_max(&[99; 3], x[1..]), &[third, 0.0, third, third]);
     assert_slopes(&x, |x| (-x).segment_min(&[0, 0, 0, 1], 2), &[-0.5, 0.0, -0.5, -1.0]);
     assert_slopes(&x, |x| x.window_max(3, Sliding::new()), &[0.5, 0.0, 1.0, 0.5]);
     assert_slopes(&[2.0; 20], |x| x.window_min(20, Sliding::new()), &[0.05; 20]);
@@ -194,6 +196,24 @@ fn sorts_and_scatters_of_every_length() {
     }
 }
 
+/// The optimiser makes one scatter of them.
+#[test]
+fn a_loop_of_merging_scatters() {
+    let args = [reals(&[3], 1), reals(&[20], 2), integers(&[20], 0..3, 3)];
+    for combine in [Combine::Mul, Combine::Min, Combine::Max] {
+        let function = traced(&args, |args| {
+            let step = |i: Node, totals: &[Node]| {
+                Step::next(
+                    vec![totals[0].scatter(&[args[2].gather(&[i])], combine, args[1].gather(&[i]) * 2.0)],
+                    vec![],
+                )
+            };
+            vec![repeat(20i64.into(), 20, &args[..1], step).state[0].sum()]
+        });
+        assert_gradient(&function, &args);
+    }
+}
+
 #[test]
 fn empty_arrays() {
     let totals = |x: Real| Real::stack([x.sum(), x.product(), x.min_element(), x.max_element(), x.log_sum_exp()]);
@@ -226,5 +246,5 @@ fn code_does_not_grow_with_the_data_or_the_window() {
         });
         count
     };
-    assert_eq!(size(1_000), size(1_000_000));
+    assert_eq!(size(800), size(800_000));
 }

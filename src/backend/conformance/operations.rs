@@ -127,6 +127,10 @@ const INDEXING: &[Case] = &[
     ("scatter_min", |x| x[0].scatter_min(IDS, x[1])),
     ("scatter_max", |x| x[0].scatter_max([Int::from(IDS), Int::from(IDS) % 2], x[1])),
     ("scatter_mul of a row", |x| x[0].scatter_mul(x[0].column(0).argmax(), x[1])),
+    ("sparse scatter_set", |x| x[0].scatter_set(&[9, 9], x[1])),
+    ("sparse scatter_mul", |x| x[0].scatter_mul([Int::from(&array![[5, 1], [5, 5]]), Int::full([2, 1], 2)], x[1])),
+    ("sparse scatter_min", |x| x[0].scatter_min(&[8, 1, 8], x[1])),
+    ("sparse scatter_max", |x| x[0].scatter_max(x[0].column(0).argmin(), x[1])),
     ("integer scatters", |x| {
         let (n, row) = (whole(x[0]), whole(x[1]));
         rows([n.scatter_add(1, row), n.scatter_mul(1, row), n.scatter_min(1, row), n.scatter_max(1, row)])
@@ -159,6 +163,8 @@ const PRODUCTS: &[Case] = &[
     ("convolve full", |x| x[0].convolve(x[1], Sliding::new().full())),
     ("convolve same", |x| x[0].convolve(x[1], Sliding::new().same())),
     ("convolve in two dimensions", |x| x[0].convolve(x[1], Sliding::new().same())),
+    ("convolve in blocks", |x| x[0].convolve(x[1], Sliding::new().same())),
+    ("window_max in blocks", |x| x[0].window_max([3, 2, 3], Sliding::new().dilation([1, 2, 2]))),
     ("conv", |x| x[0].conv(x[1], Sliding::new().stride([2, 1]).dilation([1, 2]).padding([1, 0], [0, 1]))),
     ("conv of many channels", |x| x[0].conv(x[1], Sliding::new().stride(2).same())),
     ("conv in three dimensions", |x| x[0].conv(x[1], Sliding::new())),

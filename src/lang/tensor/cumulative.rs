@@ -6,7 +6,7 @@ use crate::lang::{Int, Real};
 use crate::Result;
 
 /// Each element merged with all those before it along `axis`.
-fn running(op: Binary, x: Node, axis: usize) -> Result<Node> {
+pub(super) fn running(op: Binary, x: Node, axis: usize) -> Result<Node> {
     let mut shape = x.shape();
     if shape.is_empty() {
         return misfit("a cumulative operation needs an array, not a scalar".to_owned());

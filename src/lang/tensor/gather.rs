@@ -1,11 +1,15 @@
 //! Reading and writing at traced positions, every one of which is checked.
 
+use super::cumulative::running;
 use super::reduce::{ln_total, shift_for};
 use super::{axis_len, laid_along, misfit, operation, require_scalar, resized};
-use crate::ir::{Combine, Dtype, Node, Scalar, Severity, Unary};
+use crate::ir::{element_count, Binary, Combine, Compare, Dtype, Node, Op, Scalar, Severity, Unary};
 use crate::lang::index::{self, Subscript};
 use crate::lang::{Bool, Int, Real};
 use crate::{Error, ErrorKind, Result};
+
+/// A scatter is sparse if the array has this many places for each update.
+const SPARSE: usize = 16;
 
 /// The indices that pick `positions` along `axis`, and every position of the axes before it.
 fn indices_along(shape: &[usize], axis: usize, positions: Node) -> Vec<Node> {
@@ -54,11 +58,31 @@ fn with_run_replaced(x: Node, axis: usize, start: Node, update: Node) -> Result<
         return misfit(format!("an update of shape {given:?} does not match shape {shape:?} off axis {axis}"));
     }
     let indices = run_of(&shape, axis, start, given[axis])?;
-    Ok(match x.dtype() {
-        // The derivative of setting floats would search the whole array for positions that are written twice.
-        Dtype::F64 => x.scatter(&indices, Combine::Set, 0.0.into()).scatter(&indices, Combine::Add, update),
-        _ => x.scatter(&indices, Combine::Set, update),
-    })
+    Ok(if x.dtype() == Dtype::F64 { replaced(x, &indices, update) } else { x.scatter(&indices, Combine::Set, update) })
+}
+
+/// `x` with the sum of the updates in place of each element that they land on. Unlike that of a scatter that sets, its
+/// derivative need not search the whole array for positions that are written twice.
+fn replaced(x: Node, indices: &[Node], updates: Node) -> Node {
+    x.scatter(indices, Combine::Set, 0.0.into()).scatter(indices, Combine::Add, updates)
+}
+
+/// A scatter whose derivative costs as much as its updates, and not as its array, which a loop of them needs. It merges
+/// the updates into a copy of the elements that they land on. Sorting finds those that land together.
+fn sparsely_scattered(x: Node, combine: Combine, indices: &[Node], updates: Node, row: &[usize]) -> Result<Node> {
+    let indices: Vec<Node> = Node::aligned(indices).into_iter().map(Node::flatten).collect();
+    let count = indices[0].len();
+    let (ranks, flat) = (Node::iota(count), indices.iter().zip(x.shape()));
+    let flat = flat.fold(Node::from(0i64), |flat, (&index, len)| flat * len as i64 + index);
+    let order = if count == 1 { ranks } else { Node::apply(Op::ArgSort, &[flat]) };
+    let sorted = |x: Node| x.gather(&[order]);
+    let (flat, indices) = (sorted(flat), indices.into_iter().map(sorted).collect::<Vec<_>>());
+    // The first index clamps, and so is its own predecessor.
+    let is_new = flat.compare(Compare::Ne, flat.gather(&[ranks - 1i64]));
+    let leaders = running(Binary::Max, is_new.select(ranks, 0i64), 0)?;
+    let merged = x.gather(&indices).scatter(&[leaders], combine, sorted(updates.reshape(&[&[count], row].concat())));
+    let is_leader = leaders.compare(Compare::Eq, ranks).spread(&[], row);
+    Ok(replaced(x, &indices, is_leader.select(merged, 0.0)))
 }
 
 fn scattered(x: Node, combine: Combine, subscript: impl Subscript, updates: Node) -> Result<Node> {
@@ -66,12 +90,19 @@ fn scattered(x: Node, combine: Combine, subscript: impl Subscript, updates: Node
     let Some(rest) = shape.get(indices.len()..).filter(|_| !indices.is_empty()) else {
         return misfit(format!("an array of shape {shape:?} cannot take {} indices", indices.len()));
     };
-    let places = [&Node::common_shape(indices.iter().map(|index| index.shape()))?, rest].concat();
+    let sites = Node::common_shape(indices.iter().map(|index| index.shape()))?;
+    let places = [&sites, rest].concat();
     if Node::common_shape([given.clone(), places.clone()]).ok().as_ref() != Some(&places) {
         return misfit(format!("updates of shape {given:?} do not match the places, which have shape {places:?}"));
     }
     index::check(&shape, &indices);
-    Ok(x.scatter(&indices, combine, updates.broadcast(&places)))
+    let (updates, count) = (updates.broadcast(&places), element_count(&sites));
+    let has_cheap_derivative =
+        x.dtype() != Dtype::F64 || combine == Combine::Add || (combine, count) == (Combine::Set, 1);
+    if !has_cheap_derivative && (1..=element_count(&shape[..indices.len()]) / SPARSE).contains(&count) {
+        return sparsely_scattered(x, combine, &indices, updates, rest);
+    }
+    Ok(x.scatter(&indices, combine, updates))
 }
 
 /// Merges each row of `x` into the row of the result that its id names.

@@ -1,5 +1,7 @@
 //! How a window slides over an array.
 
+use std::ops::Range;
+
 use super::rearrange::padded;
 use super::{laid_along, misfit};
 use crate::ir::{element_count, repeat, unravel, Binary, Node, Step, Window};
@@ -8,6 +10,8 @@ use crate::Result;
 
 /// A window of at most this many elements is written out, as slices that fuse into one pass.
 const LARGEST_UNROLLED: usize = 16;
+/// A larger one is a loop. A gather goes element by element, so each iteration shares one among this many slices.
+const BLOCK: usize = 8;
 
 /// How a window or a kernel slides: its stride, its dilation, and the padding of the array under it.
 ///
@@ -155,8 +159,46 @@ impl Slide {
         if size <= LARGEST_UNROLLED {
             return (0..size).fold(start, |total, at| step(total, (at as i64).into(), self.known_patch(prepared, at)));
         }
-        let body = |at, total: &[Node]| Step::next(vec![step(total[0], at, self.patch(prepared, at))], vec![]);
-        repeat((size as i64).into(), size, &[start], body).state[0]
+        let (len, track) = (self.window[self.last()], &self.tracks[self.last()]);
+        let patches_overlap = track.stride == 1 && track.dilation <= track.stops / BLOCK;
+        let width = if patches_overlap { BLOCK.min(len) } else { 1 };
+        let whole = len - len % width;
+        let parts = [(0..whole, width), (whole..len, len - whole)].into_iter().filter(|(part, _)| !part.is_empty());
+        parts.fold(start, |total, (part, width)| self.fold_blocks(prepared, total, part, width, &step))
+    }
+
+    fn last(&self) -> usize {
+        self.window.len() - 1
+    }
+
+    /// Goes through the elements that lie in `part` of the window's last axis, `width` of them in each iteration.
+    fn fold_blocks(
+        &self,
+        prepared: Node,
+        start: Node,
+        part: Range<usize>,
+        width: usize,
+        step: impl Fn(Node, Node, Node) -> Node,
+    ) -> Node {
+        let (last, blocks) = (self.last(), part.len() / width);
+        let count = element_count(&self.window[..last]).saturating_mul(blocks);
+        let body = |iteration: Node, total: &[Node]| {
+            let remainder = |x: Node, divisor: usize| x.binary(Binary::Rem, divisor as i64);
+            let (row, column) =
+                (iteration / blocks as i64, remainder(iteration, blocks) * width as i64 + part.start as i64);
+            let index = |(axis, track): (usize, &Track)| {
+                let (offset, len) = match self.window.get(axis + 1..last) {
+                    Some(inner) => (remainder(row / element_count(inner) as i64, self.window[axis]), track.stops),
+                    None => (column, track.stops + (width - 1) * track.dilation),
+                };
+                laid_along(Node::iota(len) * track.stride as i64, axis, last + 1) + offset * track.dilation as i64
+            };
+            let patches = prepared.gather(&self.tracks.iter().enumerate().map(index).collect::<Vec<_>>());
+            let (first, Track { dilation, stops, .. }) = (row * self.window[last] as i64 + column, &self.tracks[last]);
+            let patch = |k: usize| patches.slice(Window::range(last, k * dilation..k * dilation + stops));
+            Step::next(vec![(0..width).fold(total[0], |total, k| step(total, first + k as i64, patch(k)))], vec![])
+        };
+        repeat((count as i64).into(), count, &[start], body).state[0]
     }
 
     fn known_patch(&self, prepared: Node, at: usize) -> Node {
@@ -164,15 +206,5 @@ impl Slide {
         offsets.enumerate().fold(prepared, |x, (axis, (track, offset))| {
             x.slice(Window { axis, start: offset * track.dilation, step: track.stride as isize, len: track.stops })
         })
-    }
-
-    fn patch(&self, prepared: Node, at: Node) -> Node {
-        let index = |(axis, track): (usize, &Track)| {
-            let offset =
-                (at / element_count(&self.window[axis + 1..]) as i64).binary(Binary::Rem, self.window[axis] as i64);
-            let stops = laid_along(Node::iota(track.stops) * track.stride as i64, axis, self.window.len());
-            stops + offset * track.dilation as i64
-        };
-        prepared.gather(&self.tracks.iter().enumerate().map(index).collect::<Vec<_>>())
     }
 }
