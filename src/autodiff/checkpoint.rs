@@ -14,8 +14,8 @@ use crate::ir::{
 };
 use crate::Result;
 
-/// A loop whose tape would hold more numbers than this is checkpointed without being asked: 256 MiB.
-const BUDGET: f64 = (1 << 25) as f64;
+/// A loop whose tape would hold more numbers than this is checkpointed without being asked: 128 MiB.
+const BUDGET: f64 = (1 << 24) as f64;
 
 /// Whether `inst` is a loop that asks for checkpoints, or one whose values, were they all taped, pass the budget.
 pub(super) fn is_candidate(source: &Function, inst: &Inst) -> bool {

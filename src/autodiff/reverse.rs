@@ -41,11 +41,15 @@ impl<'a> Sweep<'a> {
         let varying = varying(source, self.active);
         let (primals, adjoints) = (Primals::new(forward, &varying), Adjoints::new(source));
         let mut reverse = Reverse { source, varying, primals, adjoints };
-        let sums = body.params.iter().zip(&self.sums).filter_map(|(&param, &sum)| Some((param, sum?)));
-        sums.for_each(|(param, sum)| reverse.adjoints.add(param, sum));
+        reverse.add_each(&body.params, &self.sums);
         reverse.add_each(&body.results, seeds);
         reverse.block(body);
-        (results, reverse.take_each(&body.params))
+        // The sum of a parameter that has no effect here stays as it came.
+        let sum = |(k, &param): (usize, &Value)| match reverse.varies(param) {
+            true => reverse.adjoints.take(param),
+            false => self.sums.get(k).copied().flatten(),
+        };
+        (results, body.params.iter().enumerate().map(sum).collect())
     }
 }
 

@@ -181,7 +181,10 @@ impl Real {
         let swapped = self.lt(y);
         // Equal infinities have no difference.
         let gap = self.eq(y).select(0.0, -(self - y).abs());
-        let (lesser, greater) = (gap.sigmoid(), 1.0 - gap.sigmoid());
+        // A second derivative needs the slopes of the gap where it is 0 too.
+        let sign = swapped.select(1.0, -1.0);
+        let lesser = Real(gap.0.with_slopes(&[(self.0, sign.0), (y.0, (-sign).0)])).sigmoid();
+        let greater = 1.0 - lesser;
         let slopes = [(self.0, swapped.select(lesser, greater).0), (y.0, swapped.select(greater, lesser).0)];
         Real((swapped.select(y, self) + gap.softplus()).0.with_slopes(&slopes))
     }

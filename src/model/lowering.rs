@@ -10,7 +10,7 @@ use super::graph::{SiteId, Statement};
 use super::statement::{Kind, Part};
 use super::visit::{Reporter, Visit};
 use super::Program;
-use crate::ir::{branch, repeat, trace, Binary, Block, Env, Inst, Node, Op, Replay, Severity, Step, Value};
+use crate::ir::{branch, trace, Binary, Block, Env, Inst, Node, Op, Replay, Severity, Step, Value};
 use crate::lang::Key;
 
 /// One piece of what a lowering accumulates.
@@ -158,6 +158,7 @@ impl<'p> Replay<'p> for Lowering<'p> {
             Op::Effect { .. } => self.statement(inst),
             Op::Check(_) => self.check(inst),
             Op::If => self.branch(inst, &slots),
+            Op::Loop { limit } if self.program.function.runs_in_parallel(inst) => self.in_parallel(inst, limit, &slots),
             Op::Loop { limit } => self.repeat(inst, limit, &slots),
             _ => self.copy(inst),
         }
@@ -295,7 +296,7 @@ impl<'p> Lowering<'p> {
         let (params, carried) = (&body.params[1..], inst.args.len());
         let stacks = &inst.results[carried..];
         let start = [self.load(slots), self.env.all(&self.needed(&inst.args[1..], params))].concat();
-        let looped = repeat(self.env.get(inst.args[0]), limit, &start, |index, state| {
+        let looped = body.strategy.repeat(self.env.get(inst.args[0]), limit, &start, |index, state| {
             let own = self.store(slots, state);
             self.env.set(body.params[0], index);
             self.env.set_all(&self.needed(params, params), own);
@@ -308,6 +309,21 @@ impl<'p> Lowering<'p> {
         self.env.set(inst.results[0], looped.trips);
         self.env.set_all(&self.needed(&inst.results[1..], params), own);
         self.env.set_all(&self.needed(stacks, stacks), &looped.stacks);
+    }
+
+    /// A parallel loop holds no site, so its slots are flags. Carrying them would put its iterations in order, so each
+    /// yields its own, and they are joined afterwards.
+    fn in_parallel(&mut self, inst: &'p Inst, limit: usize, flags: &[Slot]) {
+        let (body, stacks) = (&inst.regions[0], &inst.results[1..]);
+        let mut looped = body.strategy.repeat(self.env.get(inst.args[0]), limit, &[], |index, _| {
+            self.env.set(body.params[0], index);
+            self.run(inst, body);
+            Step::next(vec![], [self.load(flags), self.env.all(&self.needed(&body.results[1..], stacks))].concat())
+        });
+        looped.stacks.iter_mut().take(flags.len()).for_each(|flag| *flag = flag.reduce_all(Binary::And));
+        let own = self.store(flags, &looped.stacks);
+        self.env.set(inst.results[0], looped.trips);
+        self.env.set_all(&self.needed(stacks, stacks), own);
     }
 
     /// Replays a region whose parameters are set, and returns to its owner's location.

@@ -31,7 +31,7 @@ fn elementwise_rules() {
     for op in [Neg, Abs, Floor, Trunc, Exp, ExpM1, Ln1p, Tanh, Softplus, Sigmoid, Erfc, Sin, Cos, Atan] {
         assert_differentiates(&args[..1], |args| args[0].unary(op));
     }
-    for op in [Sqrt, Ln, LnGamma] {
+    for op in [Sqrt, Ln, Digamma, LnGamma] {
         assert_differentiates(&args[..1], |args| (args[0] + 1.5).unary(op));
     }
     for op in [
@@ -60,7 +60,7 @@ fn array_rules() {
     let args = [reals(&[4, 3], 1), reals(&[3], 2), reals(&[3, 2], 3), integers(&[7], 0..4, 4), reals(&[7, 3], 5)];
     let odd = Window { axis: 0, start: 3, step: -2, len: 2 };
     type Case<'a> = &'a dyn Fn(&[Node]) -> Node;
-    let cases: [Case; 14] = [
+    let cases: [Case; 17] = [
         &|a| a[0].transpose(&[1, 0]).reshape(&[2, 6]),
         &|a| a[0] * a[1].reshape(&[1, 3]) * a[1].sum(),
         &|a| a[0].reduce(Binary::Add, &[0]) * a[0].reduce(Binary::Max, &[0]) + a[0].reduce_all(Binary::Min),
@@ -72,6 +72,9 @@ fn array_rules() {
         &|a| a[0].gather(&[a[3]]) * a[4],
         &|a| a[0].scatter(&[a[3]], Combine::Set, a[4]),
         &|a| a[0].scatter(&[a[3]], Combine::Add, a[4]),
+        &|a| a[0].scatter(&[a[3]], Combine::Mul, a[4]),
+        &|a| a[0].scatter(&[a[3]], Combine::Min, a[4]),
+        &|a| a[0].scatter(&[a[3]], Combine::Max, a[4]),
         &|a| a[0].dot(a[1]).dot(a[0]).dot(a[2]),
         &|a| a[0].dot(a[2]),
         &|a| {

@@ -6,9 +6,11 @@ mod control;
 mod edges;
 mod elementwise;
 mod gradients;
+mod modes;
 mod operations;
 mod random_programs;
 mod sizes;
+mod strategies;
 mod triangular;
 
 use genjit_kernels::Kernels;
@@ -119,10 +121,12 @@ fn differentiated(function: &Function, args: &[Tensor]) -> Vec<Tensor> {
     let fast = log_density_with_gradient(function).unwrap();
     let found = Compiled::new(&fast).unwrap().call(args).unwrap();
     assert_eq!(difference(&found, &expected, PROGRAM, 1.0), None, "\n{function}\n{fast}");
+    modes::assert_forward_agrees(function, args, &expected[1..]);
     expected
 }
 
-/// The gradient matches a central difference along a random direction in each `f64` argument.
+/// The gradient matches a central difference along a random direction in each `f64` argument, and so does its own
+/// derivative.
 #[track_caller]
 fn assert_gradient(function: &Function, args: &[Tensor]) {
     let results = differentiated(function, args);
@@ -140,6 +144,7 @@ fn assert_gradient(function: &Function, args: &[Tensor]) {
         let scale = numeric.abs().max(value.abs()).max(1.0);
         assert!((exact - numeric).abs() <= DIFFERENCES * scale, "argument {k}: {exact}, not {numeric}\n{function}");
     }
+    modes::assert_second_order(function, args);
 }
 
 /// Uniform on (−1, 1).

@@ -3,7 +3,7 @@
 use rand::seq::IndexedRandom;
 
 use super::*;
-use crate::ir::{branch, repeat, Binary, Combine, Compare, Step, Unary, Window};
+use crate::ir::{branch, repeat, Binary, Combine, Compare, Step, Strategy, Unary, Window};
 
 const PROGRAMS: u64 = 60;
 
@@ -132,6 +132,8 @@ fn check_program(seed: u64) {
     });
     println!("program {seed}");
     assert_gradient(&function, &args);
+    let strategy = if seed.is_multiple_of(2) { Strategy::Checkpointed } else { Strategy::Recomputed };
+    strategies::assert_same_gradient(&function, &args, strategy);
 }
 
 #[test]
