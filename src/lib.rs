@@ -45,8 +45,8 @@ pub use lang::{
     parallel, unroll, Bool, CustomError, CustomOp, GpKernel, Int, IntoAxes, IntoShape, KeepDims, Parallel, Real,
     Sliding, SortOrder, Traced,
 };
-pub use model::{density, AddressGraph, ChoiceValue, Choices, Model, Selection, SiteInfo, SiteKind};
-pub use posterior::{Fit, Row, Summary, Undefined};
+pub use model::{density, AddressGraph, ChoiceValue, Choices, Missing, Model, Selection, SiteInfo, SiteKind};
+pub use posterior::{Fit, Rejection, Row, Summary, Undefined};
 pub use {ndarray, rand};
 
 /// The names that models use, for `use genjit::prelude::*`.
@@ -61,8 +61,8 @@ pub mod prelude {
         UniformSphere, Wishart, ZeroSumNormal,
     };
     pub use crate::{
-        choices, factor, record, sample, select, untraced, Choices, CompiledModel, Model, ParticleFilter, Selection,
-        Trace,
+        choices, factor, record, sample, select, untraced, Choices, CompiledModel, Missing, Model, ParticleFilter,
+        Selection, Trace,
     };
     pub use crate::{generative, parallel, r#gen, traced, unroll, Bool, GpKernel, Int, Real, Traced};
     pub use crate::{

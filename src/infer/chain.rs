@@ -24,8 +24,9 @@ impl TracedChain {
         interpret(&trace::function("initial", &[], Options::default(), state)?, vec![])
     }
 
-    /// `(state…, count) -> (state…, rows, ln density, gradient)`, for a count of at most `limit`. The density and the
-    /// gradient are those at the final position. Rows are filled from the iteration `first_row` on.
+    /// `(state…, count) -> (state…, rows, ln density, gradient, flags, ends)`, for a count of at most `limit`. The density
+    /// and the gradient are those at the final position. Rows are filled from the iteration `first_row` on. The last two
+    /// are for an [`Explainer`](super::explainer::Explainer).
     pub(super) fn chunk(&self, limit: usize, first_row: usize) -> Result<Function> {
         let mut params: Vec<Type> = self.initial_state(0)?.iter().map(|part| part.ty().clone()).collect();
         params.push(Type::scalar(Dtype::I64));
@@ -42,12 +43,17 @@ impl TracedChain {
                 let next = tuner.conclude(tuner.learn(used, potential, &transition));
                 Step::next(
                     nodes_of(&(next, transition.draw.place, open_trees)),
-                    vec![self.row(used, &transition, first_row).0],
+                    nodes_of(&(
+                        self.row(used, &transition, first_row),
+                        Real::from(transition.was_rejected()),
+                        transition.end.position,
+                    )),
                 )
             });
             let (mut state, place, _) = with_nodes(&start, &looped.state);
             state.position = place.position;
-            [nodes_of(&state), looped.stacks, nodes_of(&(place.log_density, place.gradient))].concat()
+            let (rows, ends) = looped.stacks.split_at(looped.stacks.len().min(1));
+            [&nodes_of(&state), rows, &nodes_of(&(place.log_density, place.gradient)), ends].concat()
         };
         trace::function("chunk", &params, Options::default(), |args| trace::pinned(self.location, || body(args)))
     }
@@ -55,7 +61,7 @@ impl TracedChain {
     /// The [`STATISTICS`], then the outputs. `state` is the one in which the transition was made.
     #[traced]
     fn row(&self, state: State, transition: &Transition, first_row: usize) -> Real {
-        let Transition { draw, depth, leapfrogs, acceptance, diverged } = *transition;
+        let Transition { draw, depth, leapfrogs, acceptance, diverged, .. } = *transition;
         if state.iteration < first_row {
             Real::zeros(STATISTICS.len() + self.outputs.ty(self.outputs.body.results[0]).len())
         } else {

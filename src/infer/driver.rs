@@ -12,7 +12,7 @@ use super::settings::Settings;
 use crate::backend::Compiled;
 use crate::ir::random::child_key;
 use crate::optimize::optimize;
-use crate::posterior::{Chain, Composition, Engine, Run, STATISTICS};
+use crate::posterior::{Chain, Composition, Engine, Rejection, Run, STATISTICS};
 use crate::{Error, ErrorKind, Fit, Result};
 
 /// A chunk has at most this many iterations, and at most about this many numbers in its rows.
@@ -176,6 +176,10 @@ impl Driver<'_> {
             lap = Instant::now();
             chain.advance(count)?;
             chain.rows().chunks_exact(row_len).take(count).for_each(|row| record.add(run, row));
+            if !is_warmup {
+                let causes = self.scheme.rejections(&chain, count);
+                causes.iter().for_each(|cause| Rejection::record(cause, &mut record.totals.rejections));
+            }
             let time = lap.elapsed();
             *(if is_warmup { &mut record.totals.warmup_time } else { &mut record.totals.sampling_time }) += time;
             pace = if time < CHUNK_TIME { (2 * pace).min(self.chunk_limit) } else { pace.div_ceil(2) };
@@ -212,6 +216,7 @@ impl Driver<'_> {
             divergences: totals.divergences,
             depth_hits: if is_nuts { totals.limit_hits } else { 0 },
             steps_hits: if is_nuts { 0 } else { totals.limit_hits },
+            rejections: totals.rejections,
             moves: vec![],
             warmup_time: totals.warmup_time,
             sampling_time: totals.sampling_time,

@@ -36,6 +36,6 @@ impl FixedTrajectory<'_> {
         if key.child(1).uniform(&[]) < acceptance {
             draw = Proposal { place: point.place, energy };
         }
-        Transition { draw, depth: Int::from(0), leapfrogs, acceptance, diverged }
+        Transition { draw, depth: Int::from(0), leapfrogs, acceptance, diverged, end: point.place }
     }
 }

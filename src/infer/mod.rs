@@ -6,6 +6,7 @@ mod builder;
 mod chain;
 mod checkpoint;
 mod driver;
+mod explainer;
 mod gradient;
 mod hamiltonian;
 mod hmc;

@@ -123,7 +123,10 @@ impl Trajectory<'_> {
             }
         }
         let Tally { leapfrogs, acceptance_sum, diverged } = tally;
-        (Transition { draw, depth, leapfrogs, acceptance: acceptance_sum / leapfrogs, diverged }, open_trees)
+        (
+            Transition { draw, depth, leapfrogs, acceptance: acceptance_sum / leapfrogs, diverged, end: near.place },
+            open_trees,
+        )
     }
 
     /// Takes 2^`depth` steps from `edge`, unless they turn or diverge first.

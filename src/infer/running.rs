@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::backend::Workspace;
 use crate::ir::Tensor;
-use crate::posterior::{Engine, Run};
+use crate::posterior::{Engine, Rejection, Run};
 use crate::Result;
 
 /// A chain's state, and the workspace in which [`Scheme::chunk`](super::scheme::Scheme::chunk) advances it.
@@ -46,6 +46,7 @@ pub(super) struct Totals {
     pub divergences: usize,
     /// Of a lone gradient sampler. The moves of a composition count their own.
     pub limit_hits: usize,
+    pub rejections: Vec<Rejection>,
     pub warmup_time: Duration,
     pub sampling_time: Duration,
 }

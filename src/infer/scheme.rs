@@ -35,6 +35,9 @@ pub(super) trait Scheme: Sync {
     /// Its own values after an advance by one iteration, as `name=value` pairs.
     fn describe(&self, chain: &Running) -> String;
 
+    /// Why trajectories of the last advance, which made this many iterations, ended at points with no density.
+    fn rejections(&self, chain: &Running, iterations: usize) -> Vec<Error>;
+
     /// Tells a chain what its final state has learnt and counted.
     fn finish(&self, state: &[Tensor], chain: &mut Chain) -> Result<()>;
 

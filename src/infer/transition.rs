@@ -19,4 +19,13 @@ pub(super) struct Transition {
     /// The probability by which warm-up tunes the step size.
     pub acceptance: Real,
     pub diverged: Bool,
+    /// Where the last leapfrog step arrived.
+    pub end: Place,
+}
+
+impl Transition {
+    /// Whether the trajectory ended at a point with no density.
+    pub(super) fn was_rejected(&self) -> Bool {
+        !self.end.log_density.is_finite()
+    }
 }

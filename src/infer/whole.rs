@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use rand::RngExt;
 
 use super::chain::TracedChain;
+use super::explainer::Explainer;
 use super::gradient::Gradient;
 use super::hamiltonian::Potential;
 use super::running::Running;
@@ -23,6 +24,7 @@ use crate::{Error, ErrorKind, Result};
 /// The results of a chunk that follow its rows.
 const LOG_DENSITY: usize = 1;
 const GRADIENT: usize = 2;
+const REJECTED: usize = 3;
 
 pub(super) struct Whole {
     target: Target,
@@ -32,6 +34,7 @@ pub(super) struct Whole {
     /// These two are compiled only if they are needed.
     prior: OnceLock<Result<Compiled>>,
     outputs: OnceLock<Result<Compiled>>,
+    explainer: Explainer,
 }
 
 /// What is wrong with a candidate for the starting point.
@@ -52,7 +55,14 @@ impl Whole {
             settings.start.as_ref().map(|start| optimize(&target.starting_at(start)?)).transpose().map_err(unusable)?;
         let traced =
             TracedChain { potential, outputs: optimize(&target.outputs()?)?, tuner, location: settings.location };
-        Ok(Whole { target, traced, with_start, prior: OnceLock::new(), outputs: OnceLock::new() })
+        Ok(Whole {
+            target,
+            traced,
+            with_start,
+            prior: OnceLock::new(),
+            outputs: OnceLock::new(),
+            explainer: Explainer::default(),
+        })
     }
 
     fn candidate(&self, source: Source, key: u64, stream: u64) -> Option<Tensor> {
@@ -146,6 +156,10 @@ impl Scheme for Whole {
     fn describe(&self, chain: &Running) -> String {
         let [position, factor] = [POSITION, SCALE].map(|part| chain.state[part].to_f64s());
         format!("position={position:?} gradient={:?} metric_factor={factor:?}", chain.extra(GRADIENT))
+    }
+
+    fn rejections(&self, chain: &Running, iterations: usize) -> Vec<Error> {
+        self.explainer.causes(chain, REJECTED, iterations, || self.target.strict())
     }
 
     fn finish(&self, state: &[Tensor], chain: &mut Chain) -> Result<()> {

@@ -4,6 +4,7 @@ use std::fmt;
 
 use ndarray::{ArrayBase, ArrayD, ArrayRef, Data, Dimension};
 
+use super::missing::Fate;
 use crate::address::{self, Address};
 use crate::ir::{Dtype, Scalar, Tensor, Type};
 use crate::{Error, ErrorKind, Result};
@@ -39,6 +40,21 @@ pub(super) struct Entry {
     pub values: Result<Tensor, &'static str>,
     /// Which elements are given, if not all.
     pub given: Option<Tensor>,
+    /// What becomes of the others, if they are marked as missing.
+    pub missing: Option<Fate>,
+}
+
+impl Entry {
+    fn new(address: &str, value: &impl ChoiceValue) -> Entry {
+        let mut elements = Elements::of(value);
+        let is_gap = |word: &u64| f64::from_bits(*word).is_nan();
+        let missing = elements.missing.filter(|_| elements.ty.dtype == Dtype::F64 && elements.words.iter().any(is_gap));
+        let flags = missing.map(|_| elements.words.iter().map(|word| !is_gap(word)).collect::<Vec<_>>());
+        elements.words.iter_mut().filter(|word| missing.is_some() && is_gap(word)).for_each(|word| *word = 0);
+        let values = elements.finish();
+        let given = flags.zip(values.as_ref().ok()).map(|(flags, values)| Tensor::of(values.shape(), flags));
+        Entry { address: address.to_owned(), values, given, missing }
+    }
 }
 
 impl Choices {
@@ -50,7 +66,7 @@ impl Choices {
     /// Adds a value for a site, such as `"prior/mu"`, or for an element or a row of one, such as `"y[3]"`.
     #[must_use]
     pub fn with(mut self, address: impl AsRef<str>, value: impl ChoiceValue) -> Choices {
-        self.entries.push(Entry { address: address.as_ref().to_owned(), values: array_of(&value), given: None });
+        self.entries.push(Entry::new(address.as_ref(), &value));
         self
     }
 
@@ -86,7 +102,7 @@ impl Choices {
 
     /// Adds the elements of a whole site that `given` flags.
     pub(crate) fn with_some(mut self, path: &str, values: Tensor, given: Option<Tensor>) -> Choices {
-        self.entries.push(Entry { address: path.to_owned(), values: Ok(values), given });
+        self.entries.push(Entry { address: path.to_owned(), values: Ok(values), given, missing: None });
         self
     }
 }
@@ -107,7 +123,8 @@ impl fmt::Debug for Choices {
 }
 
 /// What a random choice can be given as: a number or a bool; a slice, `Vec` or array of them, nested to any depth; an
-/// ndarray array or view; or a reference to any of these.
+/// ndarray array or view; or a reference to any of these. Inside [`Missing`](crate::Missing), a number or a bool may be an
+/// `Option`.
 pub trait ChoiceValue: Append {}
 
 impl<T: Append + ?Sized> ChoiceValue for T {}
@@ -124,19 +141,24 @@ pub trait Append {
 
 /// The array, or why the value is none.
 pub(crate) fn array_of(value: &impl ChoiceValue) -> Result<Tensor, &'static str> {
-    let mut elements = Elements { ty: Type::scalar(Dtype::F64), words: vec![], fault: None };
-    value.append_to(&mut elements, 0);
-    elements.finish()
+    Elements::of(value).finish()
 }
 
 /// An array that is being filled in row-major order.
 pub struct Elements {
     ty: Type,
     words: Vec<u64>,
-    fault: Option<&'static str>,
+    pub(super) fault: Option<&'static str>,
+    pub(super) missing: Option<Fate>,
 }
 
 impl Elements {
+    fn of(value: &impl ChoiceValue) -> Elements {
+        let mut elements = Elements { ty: Type::scalar(Dtype::F64), words: vec![], fault: None, missing: None };
+        value.append_to(&mut elements, 0);
+        elements
+    }
+
     fn enter(&mut self, axis: usize, len: usize) {
         match self.ty.shape.get(axis) {
             None => self.ty.shape.push(len),
@@ -186,6 +208,26 @@ macro_rules! checked {
 }
 
 checked!(u64, usize, isize);
+
+/// As a float, so that `None` can be NaN.
+macro_rules! optional {
+    ($($Number:ty),*) => {$(
+        impl Append for Option<$Number> {
+            fn append_to(&self, elements: &mut Elements, axis: usize) {
+                let Some(number) = self else { return elements.push(f64::NAN.into()) };
+                number.append_to(elements, axis);
+                let Some(bits) = elements.words.pop() else { return };
+                let own = Scalar { dtype: elements.ty.dtype, bits };
+                if own.dtype == Dtype::I64 && own.to_i64().unsigned_abs() > 1 << f64::MANTISSA_DIGITS {
+                    elements.fault = Some("it holds an `Option` of an integer past 2⁵³");
+                }
+                elements.push(own.to_f64().into());
+            }
+        }
+    )*};
+}
+
+optional!(f64, f32, bool, i64, i32, i16, i8, u64, u32, u16, u8, usize, isize);
 
 impl<T: Append> Append for [T] {
     fn append_to(&self, elements: &mut Elements, axis: usize) {

@@ -91,9 +91,10 @@ pub(crate) enum Scoring {
     Skipped,
 }
 
-/// Emits `(ln density, valid)`. `latents` covers all that can differ from one call to the next.
-pub(crate) fn log_density_of(program: &Program, sources: Vec<Source>, latents: Dependence) -> Vec<Node> {
-    LogDensity { sources, latents, strict: false }.lower(program)
+/// Emits `(ln density, valid)`. `latents` covers all that can differ from one call to the next. If `strict`, a point
+/// without a density fails a check instead.
+pub(crate) fn log_density_of(program: &Program, sources: Vec<Source>, latents: Dependence, strict: bool) -> Vec<Node> {
+    LogDensity { sources, latents, strict }.lower(program)
 }
 
 impl Source {

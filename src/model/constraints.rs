@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use super::choices::Entry;
 use super::graph::{Site, SiteId};
+use super::missing::Fate;
 use super::statement::Kind;
 use super::{Choices, Program};
 use crate::address::Address;
-use crate::ir::{Dtype, Scalar, Tensor};
+use crate::ir::{element_count, Dtype, Scalar, Tensor};
 use crate::{Error, ErrorKind, Result};
 
 /// What is given for each site.
@@ -25,6 +26,8 @@ pub(crate) struct Constraint {
     unfit: Vec<(usize, Scalar)>,
     /// The parts that were named one by one, and so must be reached.
     named: Vec<(Address, Range<usize>)>,
+    /// The offsets of the elements that are marked to be dropped.
+    gaps: Vec<usize>,
 }
 
 impl<'p> Constraints<'p> {
@@ -32,6 +35,9 @@ impl<'p> Constraints<'p> {
     pub(crate) fn new(program: &'p Program, choices: &Choices) -> Result<Constraints<'p>> {
         let mut constraints = Constraints { program, by_site: program.graph.sites.iter().map(|_| None).collect() };
         choices.entries.iter().try_for_each(|entry| constraints.add(entry))?;
+        for &id in program.kept.keys() {
+            constraints.by_site[id].iter_mut().for_each(|it| it.fill_gaps(event_len(&program.graph.sites[id])));
+        }
         for (id, _) in program.sites(&[Kind::Choice]).filter(|(_, site)| site.always_present) {
             constraints.check_reached(id, |_| true)?;
         }
@@ -47,8 +53,10 @@ impl<'p> Constraints<'p> {
         let (site, Some(constraint)) = (&self.program.graph.sites[id], self.get(id)) else { return Ok(()) };
         if let Some(&(flat, value)) = constraint.unfit.iter().find(|&&(flat, _)| reached(flat)) {
             let wanted = match site.ty.dtype {
-                Dtype::F64 => "a number; to treat it as missing, give only the other elements",
-                Dtype::I64 => "an integer, as this discrete site needs",
+                _ if value.to_f64().is_nan() => {
+                    "a number; if it is missing, wrap the array in `Missing::dropped` or `Missing::imputed`"
+                }
+                Dtype::F64 | Dtype::I64 => "an integer, as this discrete site needs",
                 Dtype::Bool => "a bool, 0 or 1, as this site needs",
             };
             return Err(site.error_at(flat, ErrorKind::Data, format!("the given value {value} is not {wanted}")));
@@ -70,6 +78,16 @@ impl<'p> Constraints<'p> {
         let site = &self.program.graph.sites[id];
         let (range, values) = place(site, &address, entry)?;
         let is_given = |k: usize| entry.given.as_ref().is_none_or(|given| given.words()[k] != 0);
+        let gaps = || (0..range.len()).filter(|&k| entry.missing.is_some() && !is_given(k));
+        let size = event_len(site);
+        let splits_event = |k: usize| (k % size > 0 && is_given(k - 1)) || ((k + 1) % size > 0 && is_given(k + 1));
+        if let Some(k) = gaps().find(|&k| splits_event(k)) {
+            let event = &site.ty.shape[site.batch_shape().len()..];
+            let message = format!(
+                "this missing entry is part of one draw of shape {event:?}, which must be missing whole or not at all"
+            );
+            return Err(site.error_at(range.start + k, ErrorKind::Unsupported, message));
+        }
         let unfit = values.elements().enumerate().filter(|&(k, value)| !fits(value, site.ty.dtype) && is_given(k));
         let unfit: Vec<_> = unfit.map(|(k, value)| (range.start + k, value)).collect();
         let values = if values.ty().dtype == site.ty.dtype { values.clone() } else { values.converted(site.ty.dtype) };
@@ -77,9 +95,13 @@ impl<'p> Constraints<'p> {
         let twice = || refuse(site, &address, ErrorKind::Address, "a value is given twice".into());
         let constraint = match (&mut self.by_site[id], address.indices.is_empty()) {
             (Some(_), true) if entry.given.is_none() => return Err(twice()),
-            (empty @ None, true) => {
-                empty.insert(Constraint { values, given: entry.given.clone(), unfit: vec![], named: vec![] })
-            }
+            (empty @ None, true) => empty.insert(Constraint {
+                values,
+                given: entry.given.clone(),
+                unfit: vec![],
+                named: vec![],
+                gaps: vec![],
+            }),
             (constraint, _) => {
                 let constraint = constraint.get_or_insert_with(|| Constraint::nothing(site));
                 let flags = constraint.given.as_mut().ok_or_else(twice)?.words_mut();
@@ -94,6 +116,9 @@ impl<'p> Constraints<'p> {
             }
         };
         constraint.unfit.extend(unfit);
+        if entry.missing == Some(Fate::Dropped) {
+            constraint.gaps.extend(gaps().map(|k| range.start + k));
+        }
         let in_loop = self.program.graph.statements[site.statements[0]].depth > 0;
         if !address.indices.is_empty() || !in_loop {
             constraint.named.push((address, range));
@@ -105,12 +130,32 @@ impl<'p> Constraints<'p> {
 impl Constraint {
     fn nothing(site: &Site) -> Constraint {
         let given = Some(Tensor::full(&site.ty.shape, false));
-        Constraint { values: Tensor::zeros(&site.ty), given, unfit: vec![], named: vec![] }
+        Constraint { values: Tensor::zeros(&site.ty), given, unfit: vec![], named: vec![], gaps: vec![] }
+    }
+
+    /// The offsets of the elements that are marked to be dropped, and are not given elsewhere.
+    pub(super) fn dropped(&self) -> impl Iterator<Item = usize> + '_ {
+        self.gaps.iter().copied().filter(|&flat| !self.gives(flat))
+    }
+
+    /// Gives each dropped event the value of the first given one, which its density is likely to take without failing.
+    fn fill_gaps(&mut self, event_len: usize) {
+        let first = (0..self.values.ty().len()).find(|&flat| self.gives(flat)).unwrap_or(0);
+        let dropped: Vec<usize> = self.dropped().collect();
+        let Some(flags) = &mut self.given else { return };
+        let (flags, words) = (flags.words_mut(), self.values.words_mut());
+        for flat in dropped {
+            (flags[flat], words[flat]) = (Scalar::from(true).bits, words[first + flat % event_len]);
+        }
     }
 
     pub(crate) fn gives(&self, flat: usize) -> bool {
         self.given.as_ref().is_none_or(|given| given.words()[flat] != 0)
     }
+}
+
+fn event_len(site: &Site) -> usize {
+    element_count(&site.ty.shape[site.batch_shape().len()..])
 }
 
 fn refuse(site: &Site, address: &Address, kind: ErrorKind, message: String) -> Error {

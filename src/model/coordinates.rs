@@ -91,7 +91,10 @@ impl Coordinates {
                     "this discrete choice is not observed, and NUTS and HMC move only continuous ones; give its \
                                value, sum it out with `factor!`, or move it by `Gibbs` or `Resimulate`";
                 return Err(match given {
-                    Some(_) => site.error_at(flat, ErrorKind::Unsupported, message),
+                    Some(_) => {
+                        let message = format!("{message}; if it is missing, `Missing::dropped` leaves it out");
+                        site.error_at(flat, ErrorKind::Unsupported, message)
+                    }
                     None => site.error(ErrorKind::Unsupported, message),
                 });
             }

@@ -9,7 +9,7 @@ use super::flow::{Flow, Marks};
 use super::graph::{Graph, Site, SiteId, Statement};
 use super::statement::{trace_model, Kind, Part, ARGUMENT};
 use super::Model;
-use crate::ir::{Check, Function, Location, Node, Shared};
+use crate::ir::{Check, Function, Location, Node, Shared, Tensor};
 use crate::{address, Error, ErrorKind, Result};
 
 pub(crate) struct Program {
@@ -17,6 +17,8 @@ pub(crate) struct Program {
     pub graph: Graph,
     pub(super) flow: Flow,
     pub(super) blames: FxHashMap<Shared<Check>, Blame>,
+    /// For each site with observations that are [dropped](Program::dropping), flags for the other elements.
+    pub(super) kept: FxHashMap<SiteId, Tensor>,
 }
 
 /// For each value that depends on one of some random choices, the first such choice.
@@ -41,7 +43,7 @@ impl Program {
         let graph = Graph::of(&function, &declarations)?;
         let flow = Flow::of(&function, &graph);
         let blames = blame::assign(&function, &graph, &flow)?;
-        Ok(Program { function, graph, flow, blames })
+        Ok(Program { function, graph, flow, blames, kept: FxHashMap::default() })
     }
 
     pub(crate) fn sites(&self, kinds: &'static [Kind]) -> impl Iterator<Item = (SiteId, &Site)> + Clone {

@@ -50,6 +50,7 @@ impl Target {
         for kinds in [&[Kind::Choice, Kind::Factor][..], &[Kind::Record]] {
             program.refuse_untraced(kinds, "a gradient-based sampler")?;
         }
+        let program = program.dropping(given)?;
         let coordinates = Coordinates::new(&program, given)?;
         let conditioned = Conditioned { program, coordinates };
         let variables = conditioned.variables().map(|id| {
@@ -76,9 +77,14 @@ impl Target {
         &self.conditioned.program
     }
 
+    /// As `log_density`, but it keeps every check, and checks that each term is finite.
+    pub(crate) fn strict(&self) -> Result<Function> {
+        self.conditioned.log_density(true)
+    }
+
     /// Why the density is not finite here: the first check that fails, or the first term that is not finite.
     pub(crate) fn explain(&self, position: &[f64]) -> Option<Error> {
-        match self.strict.get_or_init(|| self.conditioned.log_density(true)) {
+        match self.strict.get_or_init(|| self.strict()) {
             Ok(strict) => interpret(strict, vec![Tensor::of(&[position.len()], position.iter().copied())]).err(),
             Err(error) => Some(error.clone()),
         }

@@ -110,7 +110,7 @@ impl<'v, 'p> Visit<'v, 'p> {
 
     /// Checks the events that `only_where` picks, or all.
     pub(crate) fn check_support(&mut self, value: Node, only_where: Option<Node>) {
-        self.lowering.only_where = only_where;
+        self.lowering.only_where = only_where.into_iter().chain(self.kept()).reduce(|picked, kept| picked & kept);
         self.part(Part::Support, &[value]);
         self.lowering.only_where = None;
     }
@@ -123,7 +123,14 @@ impl<'v, 'p> Visit<'v, 'p> {
 
     /// One term for each event.
     pub(crate) fn log_density(&mut self, value: Node) -> Node {
-        self.part(Part::Density, &[value])[0]
+        let terms = self.part(Part::Density, &[value])[0];
+        self.kept().map_or(terms, |kept| kept.select(terms, 0.0))
+    }
+
+    /// Flags for the events that are not dropped, if any of the site's is.
+    fn kept(&self) -> Option<Node> {
+        let flags = self.lowering.program.kept.get(&self.statement.site)?;
+        Some(self.read_events(Node::data(flags.clone())))
     }
 
     /// `None` if the distribution cannot be drawn.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use ndarray::ArrayD;
 use rustc_hash::FxHashMap;
 
-use super::{cmdstan, folder, Run, Summary};
+use super::{cmdstan, folder, Rejection, Run, Summary};
 use crate::address::{self, Address};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::Variable;
@@ -35,6 +35,8 @@ pub(crate) struct Chain {
     /// Likewise, the transitions that met the limit on the depth, and on the steps.
     pub depth_hits: usize,
     pub steps_hits: usize,
+    /// Likewise, those that ended at a point with no density, by cause.
+    pub rejections: Vec<Rejection>,
     /// One for each move of a composition.
     pub moves: Vec<MoveTally>,
     pub warmup_time: Duration,
@@ -183,6 +185,15 @@ impl Fit {
     /// The number of divergent transitions after warm-up, in all chains, whether or not thinning kept them.
     pub fn divergences(&self) -> usize {
         self.chains.iter().map(|chain| chain.divergences).sum()
+    }
+
+    /// The causes for which trajectories after warm-up ended at a point with no density, the most frequent first: a matrix
+    /// that is not positive definite, a solve that fails, an impossible parameter. Each is also counted as a divergence.
+    pub fn rejections(&self) -> Vec<Rejection> {
+        let mut all = vec![];
+        self.chains.iter().flat_map(|chain| &chain.rejections).for_each(|it| it.clone().add_to(&mut all));
+        all.sort_by_key(|it| std::cmp::Reverse(it.count));
+        all
     }
 
     /// The number of transitions after warm-up that reached the maximum tree depth, in all chains.

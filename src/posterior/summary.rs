@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::diagnostics::{Estimates, Estimator, Undefined};
 use super::fit::{Fit, Layout};
-use super::Engine;
+use super::{Engine, Rejection};
 use crate::address::{element_name, Address};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -18,6 +18,7 @@ pub struct Summary {
     pub(super) engines: Vec<Engine>,
     pub(super) acceptance_rates: Vec<(String, f64)>,
     divergences: usize,
+    pub(super) rejections: Vec<Rejection>,
     max_depth_hits: usize,
     pub(super) max_steps_hits: usize,
 }
@@ -53,6 +54,7 @@ impl Summary {
             engines: fit.run.plans.iter().map(|plan| plan.engine).collect(),
             acceptance_rates: fit.acceptance_rates().into_iter().map(|(name, rate)| (name.to_owned(), rate)).collect(),
             divergences: fit.divergences(),
+            rejections: fit.rejections(),
             max_depth_hits: fit.max_depth_hits(),
             max_steps_hits: fit.max_steps_hits(),
         }

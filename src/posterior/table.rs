@@ -9,7 +9,7 @@ use super::{Engine, Row, Summary, Undefined};
 
 const HEADINGS: [&str; 9] = ["mean", "sd", "5%", "50%", "95%", "mcse", "ess_bulk", "ess_tail", "r_hat"];
 
-/// How many quantities a note names.
+/// How many quantities or causes a note names.
 const MAX_NAMED: usize = 3;
 
 /// This many significant digits tell any two `f64`s apart.
@@ -20,6 +20,15 @@ impl fmt::Display for Summary {
         write_table(f, self.rows())?;
         if !self.engines.is_empty() {
             write!(f, "\nDivergences: {} of {} draws", self.divergences(), self.draws)?;
+        }
+        let (shown, rarer) = self.rejections.split_at(self.rejections.len().min(MAX_NAMED));
+        shown.iter().try_for_each(|it| write!(f, "\n  {} at a rejected proposal, such as {it}", it.count()))?;
+        if !rarer.is_empty() {
+            write!(
+                f,
+                "\n  {} at proposals rejected for rarer causes",
+                rarer.iter().map(|it| it.count()).sum::<usize>()
+            )?;
         }
         let depth =
             self.engines

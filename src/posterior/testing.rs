@@ -42,6 +42,7 @@ pub(super) fn fit_of(
             divergences: 0,
             depth_hits: 0,
             steps_hits: 0,
+            rejections: vec![],
             moves: vec![],
             warmup_time: Duration::from_millis(1250),
             sampling_time: Duration::from_millis(500),

@@ -2,7 +2,8 @@
 //!
 //! ```text
 //! file    := "genjit checkpoint " version "\n" length body crc
-//! body    := section(identity, as UTF-8) section(counters) section(state) section(evidence)
+//! body    := section(identity, as UTF-8) section(counters) section(state) section(evidence) cause*
+//! cause   := section(count) section(key) section(address) section(example), the last three as UTF-8
 //! section := length bytes
 //! ```
 //!
@@ -11,6 +12,7 @@
 use std::time::Duration;
 
 use crate::infer::running::Totals;
+use crate::posterior::Rejection;
 
 const SIGNATURE: &str = "genjit checkpoint ";
 /// Raise this when the layout or the meaning of anything changes, the chain's traced state included.
@@ -49,9 +51,13 @@ fn take_section<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     bytes.split_off(..usize::try_from(length).ok()?)
 }
 
+fn take_text(bytes: &mut &[u8]) -> Option<String> {
+    String::from_utf8(take_section(bytes)?.to_vec()).ok()
+}
+
 impl Saved {
     pub(super) fn encode(&self) -> Vec<u8> {
-        let Totals { iterations, divergences, limit_hits, warmup_time, sampling_time } = self.totals;
+        let Totals { iterations, divergences, limit_hits, warmup_time, sampling_time, .. } = self.totals;
         let counts = [iterations, divergences, limit_hits].map(|count| count as u64);
         let times = [warmup_time, sampling_time].map(|time| time.as_nanos() as u64);
         let sections = [
@@ -60,7 +66,10 @@ impl Saved {
             bytes_of(self.state.iter().copied()),
             bytes_of(self.evidence.iter().map(|value| value.to_bits())),
         ];
-        let body = sections.map(|bytes| section(&bytes)).concat();
+        let causes = self.totals.rejections.iter().flat_map(|Rejection { count, cause, address, example }| {
+            [bytes_of([*count as u64]), cause.clone().into(), address.clone().into(), example.clone().into()]
+        });
+        let body: Vec<u8> = sections.into_iter().chain(causes).flat_map(|bytes| section(&bytes)).collect();
         [format!("{SIGNATURE}{VERSION}\n").as_bytes(), &section(&body), &crc32fast::hash(&body).to_le_bytes()].concat()
     }
 
@@ -87,19 +96,25 @@ impl Saved {
     }
 
     fn from_body(mut body: &[u8]) -> Option<Saved> {
-        let identity = String::from_utf8(take_section(&mut body)?.to_vec()).ok()?;
+        let identity = take_text(&mut body)?;
         let mut words = || take_section(&mut body).map(words_of);
         let [iterations, divergences, limit_hits, warmup_time, sampling_time, rows_crc] = words()?[..] else {
             return None;
         };
-        let totals = Totals {
+        let mut totals = Totals {
             iterations: iterations.try_into().ok()?,
             divergences: divergences.try_into().ok()?,
             limit_hits: limit_hits.try_into().ok()?,
+            rejections: vec![],
             warmup_time: Duration::from_nanos(warmup_time),
             sampling_time: Duration::from_nanos(sampling_time),
         };
         let (state, evidence) = (words()?, words()?.into_iter().map(f64::from_bits).collect());
+        while !body.is_empty() {
+            let count = (*words_of(take_section(&mut body)?).first()?).try_into().ok()?;
+            let (cause, address, example) = (take_text(&mut body)?, take_text(&mut body)?, take_text(&mut body)?);
+            totals.rejections.push(Rejection { count, cause, address, example });
+        }
         Some(Saved { identity, totals, rows_crc: rows_crc.try_into().ok()?, state, evidence })
     }
 }

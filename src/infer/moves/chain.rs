@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use super::composition::{Carried, Composition};
 use super::passes::replay;
 use super::start::Starts;
-use super::{Now, Report, Sample, Space};
+use super::{Block, Now, Report, Sample, Space};
 use crate::backend::Compiled;
 use crate::generative::layout::Layout;
 use crate::generative::run::{run, Policy};
@@ -36,7 +36,7 @@ pub(in crate::infer) struct Composed {
 impl Composed {
     pub(in crate::infer) fn new(program: Program, given: &Choices, settings: &Settings) -> Result<Composed> {
         program.refuse_untraced(&[Kind::Record], "a sampler")?;
-        let space = Space::new(Arc::new(Layout::new(program)), given)?;
+        let space = Space::new(Arc::new(Layout::new(program.dropping(given)?)), given)?;
         if !space.choices().any(|id| space.roles[id].drawn.contains(&true)) {
             return Err(crate::infer::scheme::nothing_to_sample());
         }
@@ -128,7 +128,7 @@ impl Scheme for Composed {
     }
 
     fn tuners(&self) -> Vec<&Tuner> {
-        self.composition.moves.iter().filter_map(|(_, it)| it.tuner()).collect()
+        self.composition.moves.iter().filter_map(|(_, it)| Some(&it.block()?.tuner)).collect()
     }
 
     fn moves(&self) -> Vec<String> {
@@ -157,7 +157,10 @@ impl Scheme for Composed {
                 let row = branch(iteration.lt(first_row).0, |is_unused| {
                     vec![if is_unused { Real::zeros(row_len).0 } else { self.row(&carried.sample, report) }]
                 });
-                Step::next([self.composition.pack(&carried), vec![(iteration + 1).0]].concat(), row)
+                let moves = self.composition.moves.iter().zip(&carried.tunings);
+                let ends = moves.filter(|((_, it), _)| it.block().is_some()).flat_map(|(_, it)| Block::rejected(it));
+                let rows = row.into_iter().chain(ends).collect();
+                Step::next([self.composition.pack(&carried), vec![(iteration + 1).0]].concat(), rows)
             });
             [looped.state, nodes_of(&key), looped.stacks].concat()
         };
@@ -191,11 +194,18 @@ impl Scheme for Composed {
         format!("values={:?}", &chain.rows()[STATISTICS.len()..self.row_len()])
     }
 
+    fn rejections(&self, chain: &Running, iterations: usize) -> Vec<Error> {
+        let blocks = self.composition.moves.iter().filter_map(|(_, it)| it.block()).zip((1..).step_by(2));
+        blocks
+            .flat_map(|(it, flags)| it.explainer.causes(chain, flags, iterations, || it.strict(self.space())))
+            .collect()
+    }
+
     fn finish(&self, state: &[Tensor], chain: &mut Chain) -> Result<()> {
         for ((_, it), (tally, tuning)) in self.composition.moves.iter().zip(self.parts(state)?).rev() {
             let [runs, acceptance, limit_hits] = [0, 1, 2].map(|k| tally[k].get(0).to_f64());
             chain.moves.insert(0, MoveTally { runs, acceptance });
-            if let Some(tuner) = it.tuner() {
+            if let Some(Block { tuner, .. }) = it.block() {
                 // Going backwards leaves the step size and the metric of the first.
                 Tuner::finish(tuning, chain);
                 let is_nuts = matches!(tuner.plan.engine, Engine::Nuts { .. });

@@ -26,8 +26,8 @@ pub use proposal::{Current, Propose};
 pub use resimulate::Resimulate;
 pub use walk::RandomWalk;
 
+use self::gradient::Block;
 use self::space::{Sample, Scope, Space};
-use super::tuner::Tuner;
 use crate::ir::Node;
 use crate::lang::Key;
 use crate::{Bool, Int, Real, Traced};
@@ -48,8 +48,8 @@ trait Move: Send + Sync {
     /// Likewise, at the end.
     fn conclude(&self, _tuning: &mut Vec<Node>) {}
 
-    /// If it has one, its tuning is a [`State`](super::tuner::State).
-    fn tuner(&self) -> Option<&Tuner> {
+    /// If it is a gradient sampler, its tuning begins with a [`State`](super::tuner::State).
+    fn block(&self) -> Option<&Block> {
         None
     }
 }

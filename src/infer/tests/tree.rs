@@ -28,7 +28,7 @@ fn transition(precisions: &[f64]) -> Compiled {
         // Rows that earlier transitions left must not matter.
         let (_, used) =
             trajectory.transition(potential.at(Real(args[1])), OpenTrees::new(MAX_DEPTH, len), key.child(-1));
-        let (Transition { draw, depth, leapfrogs, acceptance, diverged }, _) =
+        let (Transition { draw, depth, leapfrogs, acceptance, diverged, .. }, _) =
             trajectory.transition(potential.at(Real(args[0])), used, key);
         let coins = Real::stack((1..=MAX_DEPTH).map(|doubling| key.child(doubling).child(0).uniform(&[])));
         let statistics = Real::from([depth.into(), leapfrogs.into(), diverged.into(), acceptance, draw.energy]);
