@@ -131,7 +131,7 @@ impl Builder {
             self.known.insert(key, inst.results[0]);
         }
         if let Op::Data(tensor) = &inst.op {
-            self.data_len += tensor.words().len();
+            self.data_len += tensor.ty().len();
         }
         let results = inst.results.clone();
         self.function.insts.push(inst);

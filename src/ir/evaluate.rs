@@ -18,6 +18,7 @@ pub(crate) fn evaluate(op: &Op, mut args: Vec<Tensor>, ty: &Type) -> Tensor {
         Op::WithSlopes => args.swap_remove(0),
         Op::Convert(dtype) => args[0].converted(*dtype),
         Op::Reshape(shape) => args[0].reshaped(shape),
+        Op::Transpose(axes) if let (&[1, 0], Some(stored)) = (&axes[..], args[0].stored_transpose()) => stored.clone(),
         Op::Broadcast(_) | Op::Transpose(_) | Op::Slice(_) => {
             let layout = Layout::row_major(args[0].shape()).view(op).expect("only a reshape can lack strides");
             let (source, mut words) = (args[0].words(), Vec::with_capacity(ty.len()));

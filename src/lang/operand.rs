@@ -40,13 +40,16 @@ pub struct Elements {
     shape: Vec<usize>,
     dtype: Dtype,
     words: Vec<u64>,
+    /// Where the next float goes, if `words` is filled as the transpose.
+    transposed_at: Option<usize>,
     nodes: Vec<Node>,
     error: Option<Error>,
 }
 
 /// Converts `operand` to the kind `K`.
 pub(super) fn lift<K: Kind>(operand: &impl Operand) -> K {
-    let mut elements = Elements { shape: vec![], dtype: Dtype::F64, words: vec![], nodes: vec![], error: None };
+    let mut elements =
+        Elements { shape: vec![], dtype: Dtype::F64, words: vec![], transposed_at: None, nodes: vec![], error: None };
     operand.collect(0, &mut elements);
     elements.shape.resize(elements.shape.len().max(nesting(operand)), 0);
     K::from_leaf(Leaf(elements.finish()))
@@ -87,6 +90,19 @@ impl Elements {
         self.words.push(bits);
     }
 
+    /// Products read a tall matrix by columns. A large one is stored so from the start, and never needs a second copy.
+    fn push_float(&mut self, x: f64) {
+        let is_large_and_tall = |rows, columns| rows > columns && columns > 1 && rows * columns >= Tensor::LARGE;
+        if self.words.is_empty() && matches!(self.shape[..], [rows, columns] if is_large_and_tall(rows, columns)) {
+            (self.words, self.transposed_at) = (vec![0; self.shape[0] * self.shape[1]], Some(0));
+        }
+        let Some(at) = self.transposed_at else { return self.push(x) };
+        self.words[at] = x.to_bits();
+        // One column on, or from the last column to the first of the next row.
+        let (next, last) = (at + self.shape[0], self.words.len() - 1);
+        self.transposed_at = Some(if next > last { next - last } else { next });
+    }
+
     fn slice<T: Operand>(&mut self, items: &[T], depth: usize) {
         if self.axis(depth, items.len()) {
             T::collect_all(items, depth + 1, self);
@@ -105,6 +121,10 @@ impl Elements {
     fn finish(self) -> Node {
         match (self.error, &self.nodes[..]) {
             (Some(error), _) => trace::fail(error),
+            (None, []) if self.transposed_at.is_some() => {
+                let transpose = Tensor::new(Type::new(Dtype::F64, &[self.shape[1], self.shape[0]]), self.words);
+                Node::data(transpose.lazily_transposed()).reshape(&self.shape)
+            }
             (None, []) => Node::data(Tensor::new(Type::new(self.dtype, &self.shape), self.words)),
             (None, &[node]) if self.shape.is_empty() => node,
             (None, nodes) => arrays::stack(nodes).reshape(&[self.shape, nodes[0].shape()].concat()),
@@ -191,7 +211,7 @@ macro_rules! scalars {
 }
 
 scalars! {
-    f64 => Real, |item, elements| elements.push(item);
+    f64 => Real, |item, elements| elements.push_float(item);
     bool => Bool, |item, elements| elements.push(item);
     Real => Real, |item, elements| elements.nodes.push(item.0);
     Int => Int, |item, elements| elements.nodes.push(item.0);

@@ -50,7 +50,8 @@ impl Code<'_> {
                 let constant = self.b.func.dfg.constants.insert(bytes.into());
                 self.b.ins().vconst(vector_type(dtype), constant)
             }
-            Operand::Reg(x) => {
+            _ => {
+                let x = self.reg(x);
                 let x = self.widened(x);
                 self.b.ins().splat(vector_type(dtype), x)
             }

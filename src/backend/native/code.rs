@@ -19,6 +19,8 @@ pub(super) const WORD: i64 = 8;
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Operand {
     Const(Scalar),
+    /// A float that is known, but is read from a cell so that the code serves for other values too.
+    Cell(Cell),
     Reg(Reg),
 }
 
@@ -74,6 +76,7 @@ impl Code<'_> {
     pub(super) fn reg(&mut self, operand: Operand) -> Reg {
         match operand {
             Operand::Reg(reg) => reg,
+            Operand::Cell(cell) => self.load_as(F64, self.cell(cell)),
             Operand::Const(value) if value.dtype == Dtype::F64 => self.b.ins().f64const(value.to_f64()),
             Operand::Const(value) => self.b.ins().iconst(scalar_type(value.dtype), value.to_i64()),
         }
@@ -161,10 +164,15 @@ impl Code<'_> {
 
     /// Calls a function of [`super::runtime`], whose parameters must have the types of `args`.
     pub(super) fn call(&mut self, function: Address, args: &[Reg], result: Option<ir::Type>) -> Option<Reg> {
+        let address = self.size(function.expose_provenance());
+        self.call_at(address, args, result)
+    }
+
+    pub(super) fn call_at(&mut self, address: Reg, args: &[Reg], result: Option<ir::Type>) -> Option<Reg> {
         let mut signature = Signature::new(self.b.func.signature.call_conv);
         signature.params.extend(args.iter().map(|&arg| AbiParam::new(self.type_of(arg))));
         signature.returns.extend(result.map(AbiParam::new));
-        let (signature, address) = (self.b.import_signature(signature), self.size(function.expose_provenance()));
+        let signature = self.b.import_signature(signature);
         let call = self.b.ins().call_indirect(signature, address, args);
         self.b.inst_results(call).first().copied()
     }

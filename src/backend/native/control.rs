@@ -1,12 +1,12 @@
 //! Emits loops, branches and calls. Scalars cross them in registers, and arrays by exchanging buffers.
 
 use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::InstBuilder;
-use cranelift_module::Module;
 
 use super::code::{block_args, scalar_type, Operand, Reg, WORD};
 use super::emit::{Emitter, Place};
-use super::memory::{Array, Cell};
+use super::memory::{Array, Cell, Content};
 use super::schedule::swept_shape;
 use crate::ir::{Block, Dtype, Function, Inst, Op, Shared, Value};
 
@@ -198,11 +198,8 @@ impl<'a> Emitter<'a, '_> {
             let word = if port.ty.is_scalar() { self.scalar(arg) } else { self.addresses(&[arg], &mut held)[0] };
             self.code.store(word, self.code.cell(port.cell));
         }
-        let (target, cells) = (self.unit.module.declare_func_in_func(interface.id, self.code.b.func), self.code.cells);
-        // Two functions of a module need not be within reach of a relative call.
-        self.code.b.func.dfg.ext_funcs[target].colocated = false;
-        let call = self.code.b.ins().call(target, &[cells]);
-        let status = self.code.b.inst_results(call)[0];
+        let target = self.code.follow(self.unit.memory.add(Content::Code(interface.code))).base;
+        let status = self.code.call_at(target, &[self.code.cells], Some(I64)).expect("the signature has a result");
         self.code.bail_if(status, |_| status);
         self.release_all(held);
         for (&result, port) in inst.results.iter().zip(&interface.results) {

@@ -26,7 +26,7 @@ impl From<Reg> for Place {
 /// Each array in `places` counts as one user of its buffer, as does each `Array` that a method gives to its caller.
 pub(super) struct Emitter<'a, 'm> {
     pub code: Code<'a>,
-    pub unit: &'a mut Unit<'m>,
+    pub unit: &'m mut Unit,
     pub function: &'a Function,
     pub groups: &'a FxHashMap<Value, usize>,
     pub last_uses: &'a LastUses,

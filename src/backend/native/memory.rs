@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::machine::MachineCode;
 use super::Program;
 use crate::ir::{Custom, Layout, Shared, Tensor};
 
@@ -28,6 +29,12 @@ pub(super) const MAX_WORDS: usize = 1 << 33;
 /// What a cell holds when a workspace is made.
 pub(super) enum Content {
     Word,
+    /// These bits, which never change.
+    Number(u64),
+    /// A pointer to the elements of this tensor.
+    Tensor(Tensor),
+    /// A pointer to this function.
+    Code(Arc<MachineCode>),
     /// A pointer to the element `start` of these words.
     Data {
         words: Vec<u64>,
@@ -66,8 +73,13 @@ impl Memory {
 
     /// Copies `tensor` to the start of a cache line, since a wide load that straddles two lines costs twice as much.
     /// With `pad_rows`, each long row of a matrix starts on one too.
+    ///
+    /// Large data is read where it lies: it is too large for the fast caches, in which alone the alignment counts.
     pub(super) fn add_data(&mut self, tensor: &Tensor, pad_rows: bool) -> Array {
         let mut layout = Layout::row_major(tensor.shape());
+        if tensor.ty().len() >= Tensor::LARGE {
+            return Array { cell: self.add(Content::Tensor(tensor.clone())), layout };
+        }
         let (rows, len, stride) = match *tensor.shape() {
             [rows, len] if pad_rows && len >= 8 * LINE => (rows, len, padded(len)),
             _ => (1, tensor.words().len(), tensor.words().len()),

@@ -19,6 +19,9 @@ impl<'a> Emitter<'a, '_> {
             Op::Loop { limit } => return self.emit_loop(inst, *limit, dying),
             Op::If => return self.emit_branch(inst, dying),
             Op::Call(callee) => return self.emit_call(inst, callee),
+            Op::Const(value) if value.dtype == Dtype::F64 && value.bits != 0 => {
+                Place::Uniform(Operand::Cell(self.unit.memory.add(Content::Number(value.bits))))
+            }
             Op::Const(value) => Place::Uniform(Operand::Const(*value)),
             Op::Data(tensor) => {
                 Place::Array(self.unit.memory.add_data(tensor, self.multiplied.contains(&inst.results[0])))

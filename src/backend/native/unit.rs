@@ -1,16 +1,17 @@
 //! Compiles a function and those that it calls, and says how to call each.
 
+use std::sync::Arc;
+
 use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::AbiParam;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use cranelift_jit::JITModule;
-use cranelift_module::{FuncId, Module};
 use genjit_kernels::Kernels;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::cache::CACHE;
 use super::code::Code;
+use super::dump::Dump;
 use super::emit::Emitter;
-use super::internal;
+use super::machine::{blank_function, host, MachineCode};
 use super::memory::{Buffers, Cell, Memory, MAX_WORDS};
 use super::parallel::compile_bodies;
 use super::schedule::{schedule, swept_shape, Schedule};
@@ -27,7 +28,7 @@ pub(super) struct Port {
 /// How to call a compiled function. It borrows its arguments, and leaves each array result in a buffer of its own.
 #[derive(Clone)]
 pub(super) struct Interface {
-    pub id: FuncId,
+    pub code: Arc<MachineCode>,
     pub params: Vec<Port>,
     pub results: Vec<Port>,
 }
@@ -40,17 +41,16 @@ pub(super) struct CheckSite {
 }
 
 /// A function and those that it calls, which share one workspace.
-pub(super) struct Unit<'m> {
-    pub module: &'m mut JITModule,
+pub(super) struct Unit {
     pub memory: Memory,
     pub checks: Vec<CheckSite>,
     pub callees: FxHashMap<Shared<Function>, Interface>,
     kernels: Kernels,
 }
 
-impl<'m> Unit<'m> {
-    pub(super) fn new(module: &'m mut JITModule, kernels: Kernels) -> Unit<'m> {
-        Unit { module, memory: Memory::new(), checks: vec![], callees: FxHashMap::default(), kernels }
+impl Unit {
+    pub(super) fn new(kernels: Kernels) -> Unit {
+        Unit { memory: Memory::new(), checks: vec![], callees: FxHashMap::default(), kernels }
     }
 
     pub(super) fn finish(self) -> (Memory, Vec<CheckSite>) {
@@ -84,11 +84,8 @@ impl<'m> Unit<'m> {
 
     fn define(&mut self, schedule: &Schedule) -> Result<Interface> {
         let function = &schedule.function;
-        let (mut context, mut builder_context) = (self.module.make_context(), FunctionBuilderContext::new());
-        context.func.signature.params.push(AbiParam::new(I64));
-        context.func.signature.returns.push(AbiParam::new(I64));
-        let id = self.module.declare_anonymous_function(&context.func.signature).map_err(internal)?;
-        let target = self.module.target_config();
+        let dump = Dump::of(&function.name)?;
+        dump.as_ref().map(|dump| dump.write("ir", function.to_string())).transpose()?;
 
         let mut multiplied = FxHashSet::default();
         function.walk(&function.body, &mut |inst| {
@@ -100,7 +97,8 @@ impl<'m> Unit<'m> {
         let mut parallel = FxHashMap::default();
         compile_bodies(function, &function.body, self.kernels, &mut parallel)?;
 
-        let mut b = FunctionBuilder::new(&mut context.func, &mut builder_context);
+        let (mut emitted, mut builder_context) = (blank_function()?, FunctionBuilderContext::new());
+        let mut b = FunctionBuilder::new(&mut emitted, &mut builder_context);
         let entry = b.create_block();
         let cells = b.append_block_param(entry, I64);
         let mut emitter = Emitter {
@@ -116,9 +114,9 @@ impl<'m> Unit<'m> {
         };
         emitter.code.enter(entry);
         let (params, results) = emitter.body();
-        emitter.code.b.finalize(target);
-        self.module.define_function(id, &mut context).map_err(internal)?;
-        Ok(Interface { id, params, results })
+        emitter.code.b.finalize(host()?.frontend_config());
+        let code = CACHE.code(emitted, |emitted| MachineCode::new(emitted, &function.name, dump.as_ref()))?;
+        Ok(Interface { code, params, results })
     }
 }
 

@@ -44,6 +44,9 @@ impl Workspace {
         for (index, content) in memory.cells.iter().enumerate() {
             match content {
                 Content::Word => {}
+                Content::Number(bits) => workspace.set(Cell(index), *bits),
+                Content::Tensor(tensor) => workspace.point(Cell(index), tensor.words().as_ptr()),
+                Content::Code(code) => workspace.point(Cell(index), code.entry as *const u8),
                 Content::Data { words, start } => workspace.point(Cell(index), words[*start..].as_ptr()),
                 Content::Custom(custom) => workspace.point(Cell(index), &raw const **custom),
                 Content::Team(body) => workspace.teams.push(Team::new(Cell(index), body.clone())),
@@ -104,7 +107,7 @@ impl Workspace {
         }
         // SAFETY: the cells are laid out as the code was compiled to expect. It only reads the arguments, and the data,
         // which the program holds; it writes only to this workspace.
-        let status = unsafe { (self.program.entry)(self.cells) };
+        let status = unsafe { (self.program.interface.code.entry)(self.cells) };
         if status == TEAM_FAILED {
             return self.teams.iter_mut().find_map(|team| team.failure.take()).map_or(Ok(()), Err);
         }

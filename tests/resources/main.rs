@@ -2,6 +2,10 @@
 //!
 //! Allocations are counted for the measuring thread only, so the fits here run on one thread.
 
+mod child;
+mod reuse;
+mod switches;
+
 use std::sync::{Mutex, PoisonError};
 
 use allocation_counter::measure;
@@ -85,39 +89,35 @@ fn warmup_takes_no_more_memory_for_being_long() {
     assert!(long < short + 500_000, "{short}, {long}");
 }
 
-/// The bytes of machine code that no file backs.
-#[cfg(target_os = "linux")]
-fn generated_code() -> u64 {
-    let size = |line: &str| {
+/// The addresses of machine code that no file backs, where the system tells them.
+fn generated_code() -> Vec<std::ops::Range<u64>> {
+    let pages = |line: &str| {
         let [range, permissions, _, _, _] = line.split_whitespace().collect::<Vec<_>>()[..] else { return None };
         let (start, end) = range.split_once('-').unwrap();
         let address = |text| u64::from_str_radix(text, 16).unwrap();
-        permissions.contains('x').then(|| address(end) - address(start))
+        permissions.contains('x').then(|| address(start)..address(end))
     };
-    std::fs::read_to_string("/proc/self/maps").unwrap().lines().filter_map(size).sum()
+    std::fs::read_to_string("/proc/self/maps").unwrap_or_default().lines().filter_map(pages).collect()
+}
+
+fn code_bytes() -> u64 {
+    generated_code().iter().map(|pages| pages.end - pages.start).sum()
 }
 
 /// Each round has new data, and compiles a sampler, a density and a simulation.
 fn assert_level(rounds: u32) {
     let round = |number: u32| {
-        let y = f64::from(number) / f64::from(rounds);
+        let y = 0.6 + 0.3 * f64::from(number) / f64::from(rounds);
         assert_eq!(fit(y, Nuts::new(), 20, 5).draws_per_chain(), 5);
-        let density = measured(&[1.0 + y]).log_density(&choices! { "y": [y] }).unwrap();
+        measured(&[1.0 + y]).log_density(&choices! { "y": [y] }).unwrap();
         measured(&[1.0 + y]).compile().unwrap().simulate(&mut rand::rng()).unwrap();
         infer!(measured(&[-1.0 - y]), threads = 1).unwrap_err();
-        density
     };
-    // The first fills what is set up once for a thread or a process.
-    drop(round(0));
-    #[cfg(target_os = "linux")]
-    let before = generated_code();
-    assert_eq!(measure(|| (1..rounds).for_each(|number| drop(round(number)))).bytes_current, 0);
-    #[cfg(target_os = "linux")]
-    {
-        assert_eq!(generated_code(), before);
-        let _kept = round(0);
-        assert!(generated_code() > before, "the measure does not see compiled code");
-    }
+    // The first fills the cache of code, and what is set up once for a thread or a process.
+    round(0);
+    let before = code_bytes();
+    assert_eq!(measure(|| (1..rounds).for_each(round)).bytes_current, 0);
+    assert_eq!(code_bytes(), before);
 }
 
 #[test]
@@ -129,4 +129,55 @@ fn dropped_fits_leave_no_memory_and_no_code() {
 #[ignore = "takes minutes"]
 fn ten_thousand_dropped_fits_leave_no_memory_and_no_code() {
     alone(|| assert_level(10_000));
+}
+
+#[gen]
+fn standard(len: usize) {
+    sample!("x", Normal::new(0.0, 1.0).iid(len));
+}
+
+#[test]
+fn code_for_ever_new_shapes_levels_off() {
+    const CACHED: usize = 64;
+    // These lengths give functions of one size.
+    let density = |number: usize| standard(1024 + 64 * number).log_density(&choices! {}).unwrap();
+    alone(|| {
+        let mut evicted = density(0);
+        (1..=CACHED).for_each(|number| drop(density(number)));
+        let before = code_bytes();
+        assert_eq!(measure(|| (CACHED + 1..CACHED + 20).for_each(|number| drop(density(number)))).bytes_current, 0);
+        assert_eq!(code_bytes(), before);
+
+        let mut gradient = [0.0; 1024];
+        evicted.evaluate(&[2.0; 1024], &mut gradient).unwrap();
+        assert_eq!(gradient, [-2.0; 1024]);
+        drop(evicted);
+        assert!(code_bytes() < before || !cfg!(target_os = "linux"), "the last user of code frees it");
+    });
+}
+
+#[gen]
+fn linear(x: ndarray::ArrayView2<f64>) {
+    let beta = sample!("beta", Flat::new().iid(x.ncols()));
+    sample!("y", Bernoulli::logit(Real::from(x).dot(beta)));
+}
+
+#[test]
+fn a_large_matrix_is_copied_once_and_not_kept() {
+    let mut x = ndarray::Array2::from_shape_fn((26_301, 40), |(i, j)| ((i * (j + 1)) as f64).sin());
+    let (y, beta) = (x.column(0).mapv(|x| x > 0.2), ndarray::Array1::linspace(-0.3, 0.4, 40));
+    let (given, bytes, mut gradient) = (choices! { "y": &y }, 8 * x.len() as u64, [0.0; 40]);
+    let counted = alone(|| {
+        measure(|| {
+            let mut density = linear(x.view()).log_density(&given).unwrap();
+            density.evaluate(beta.as_slice().unwrap(), &mut gradient).unwrap();
+        })
+    });
+    assert!(counted.bytes_max < bytes * 3 / 2 && counted.bytes_current < bytes as i64 / 40, "{counted:?}");
+    let expected = (y.mapv(f64::from) - x.dot(&beta).mapv(|logit| 1.0 / (1.0 + (-logit).exp()))).dot(&x);
+    assert!(expected.iter().zip(gradient).all(|(a, b)| (a - b).abs() < 1e-8), "{gradient:?}, not {expected}");
+
+    x[[3, 17]] = f64::NAN;
+    let error = linear(x.view()).log_density(&given).unwrap_err();
+    assert!(error.to_string().contains("[3, 17]"), "{error}");
 }

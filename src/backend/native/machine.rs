@@ -1,0 +1,96 @@
+//! Turns one function of Cranelift's IR into machine code, which it owns.
+
+use std::sync::{LazyLock, Mutex};
+
+use cranelift_codegen::isa::OwnedTargetIsa;
+use cranelift_codegen::settings::{self, Configurable};
+use cranelift_codegen::{ir, Context};
+use cranelift_jit::{JITBuilder, JITModule};
+use cranelift_module::{Linkage, Module};
+
+use super::dump::{self, Dump};
+use crate::{Error, ErrorKind, Result};
+
+/// Takes the cells of a workspace. Gives 0, or the number from 1 of the check that failed.
+pub(super) type Entry = unsafe extern "C" fn(*mut u64) -> u64;
+
+pub(super) struct MachineCode {
+    /// Valid for as long as this is.
+    pub entry: Entry,
+    _pages: Mutex<Pages>,
+}
+
+/// Frees the machine code when dropped, which a bare `JITModule` does not.
+struct Pages(Option<JITModule>);
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        if let Some(module) = self.0.take() {
+            // SAFETY: the code is entered only through `MachineCode::entry`, or a cell that holds it. A run holds its
+            // `Program` alive, and that holds the `MachineCode` of both.
+            unsafe { module.free_memory() }
+        }
+    }
+}
+
+fn internal(error: impl std::fmt::Debug) -> Error {
+    Error::new(ErrorKind::Internal, format!("Cranelift could not compile the model: {error:?}"))
+}
+
+/// This processor, and Cranelift's settings. They are the same for all code of a process.
+pub(super) fn host() -> Result<&'static OwnedTargetIsa> {
+    static HOST: LazyLock<Result<OwnedTargetIsa>> = LazyLock::new(detect_host);
+    HOST.as_ref().map_err(Clone::clone)
+}
+
+fn detect_host() -> Result<OwnedTargetIsa> {
+    let unsupported = |reason| Error::new(ErrorKind::Unsupported, format!("no native code for this machine: {reason}"));
+    let mut flags = settings::builder();
+    // The IR arrives with duplicates shared and invariants hoisted. Cranelift's own optimiser would stretch live ranges
+    // across the calls between loops. Probes keep a large frame from stepping over the guard page of the stack. The last
+    // two flags are those that `JITModule` requires.
+    let verify = if cfg!(debug_assertions) { "true" } else { "false" };
+    for (name, value) in [
+        ("opt_level", "none"),
+        ("enable_verifier", verify),
+        ("unwind_info", "false"),
+        ("enable_probestack", "true"),
+        ("probestack_strategy", "inline"),
+        ("use_colocated_libcalls", "false"),
+        ("is_pic", "false"),
+    ] {
+        flags.set(name, value).map_err(internal)?;
+    }
+    cranelift_native::builder().map_err(unsupported)?.finish(settings::Flags::new(flags)).map_err(internal)
+}
+
+/// A function without a body, whose signature is that of an [`Entry`].
+pub(super) fn blank_function() -> Result<ir::Function> {
+    let mut signature = ir::Signature::new(host()?.default_call_conv());
+    signature.params.push(ir::AbiParam::new(ir::types::I64));
+    signature.returns.push(ir::AbiParam::new(ir::types::I64));
+    Ok(ir::Function::with_name_signature(Default::default(), signature))
+}
+
+impl MachineCode {
+    /// Compiles what began as a [`blank_function`]. Only profilers see the name.
+    pub(super) fn new(function: ir::Function, name: &str, dump: Option<&Dump>) -> Result<MachineCode> {
+        let builder = JITBuilder::with_isa(host()?.clone(), cranelift_module::default_libcall_names());
+        let mut pages = Pages(None);
+        let module = pages.0.insert(JITModule::new(builder));
+        let id =
+            module.declare_function(&dump::symbol(name)?, Linkage::Local, &function.signature).map_err(internal)?;
+        dump.map(|dump| dump.write("clif", function.to_string())).transpose()?;
+        let mut context = Context::for_function(function);
+        context.set_disasm(dump.is_some());
+        module.define_function(id, &mut context).map_err(internal)?;
+        module.finalize_definitions().map_err(internal)?;
+        if let Some((dump, code)) = dump.zip(context.compiled_code()) {
+            dump.write("s", code.vcode.as_deref().unwrap_or_default())?;
+            dump.write("bin", code.code_buffer())?;
+        }
+        // SAFETY: the signature is that of `blank_function`, in the platform's C calling convention.
+        let entry = unsafe { std::mem::transmute::<*const u8, Entry>(module.get_finalized_function(id)) };
+        Ok(MachineCode { entry, _pages: Mutex::new(pages) })
+    }
+}
