@@ -1,6 +1,8 @@
 //! Appends instructions to a function, checking their types. It can also share duplicates and hoist out of loops.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::typing::Signature;
 use super::{Block, Dtype, Function, Inst, InstId, Location, Node, Op, Range, Type, Value, ValueInfo};
@@ -47,7 +49,8 @@ pub(super) struct Builder {
     scopes: Vec<Scope>,
     open: Vec<Open>,
     blocks_opened: usize,
-    known: FxHashMap<(Op, Vec<Value>), Value>,
+    /// The instructions that can be shared, by a hash of the operation and its arguments, or the next free number.
+    known: FxHashMap<u64, InstId>,
 }
 
 impl Builder {
@@ -92,7 +95,7 @@ impl Builder {
     }
 
     pub(super) fn close(&mut self, results: Vec<Value>) -> Result<Block> {
-        self.require_in_scope(&results)?;
+        self.require_in_scope(results.iter().copied())?;
         let Open { mut block, serial, .. } = self.open.pop().expect("a block is open");
         let used = self.function.insts(&block).flat_map(Inst::uses).chain(results.iter().copied());
         let mut captures: Vec<Value> = used.filter(|value| self.scopes[value.index()].serial != serial).collect();
@@ -102,17 +105,18 @@ impl Builder {
         Ok(block)
     }
 
-    pub(super) fn emit(&mut self, op: Op, args: Vec<Value>, regions: Vec<Block>, at: Location) -> Result<Vec<Value>> {
+    pub(super) fn emit(&mut self, op: Op, args: Vec<Value>, regions: Vec<Block>, at: Location) -> Result<&[Value]> {
         let has_effects = self.has_effects(&op, &regions);
         let mut inst = Inst { op, args, regions, results: vec![], location: at, has_effects };
-        self.require_in_scope(&inst.uses().collect::<Vec<_>>())?;
+        self.require_in_scope(inst.uses())?;
 
         let is_literal = matches!(inst.op, Op::Const(_) | Op::Data(_));
         let movable = is_literal || (self.options.share_and_hoist && !has_effects && !matches!(inst.op, Op::Custom(_)));
         let shareable = movable && inst.regions.is_empty() && !matches!(inst.op, Op::Call(_));
-        let key = shareable.then(|| (inst.op.clone(), inst.args.clone()));
-        if let Some(&value) = key.as_ref().and_then(|key| self.known.get(key)).filter(|&&value| self.in_scope(value)) {
-            return Ok(vec![value]);
+        let key = shareable.then(|| self.key_of(&inst));
+        let known = key.and_then(|key| self.known.get(&key)).map(|id| id.0 as usize);
+        if let Some(known) = known.filter(|&known| self.in_scope(self.function.insts[known].results[0])) {
+            return Ok(&self.function.insts[known].results);
         }
 
         let types = self.function.result_types(&inst).map_err(|message| Error::new(ErrorKind::Shape, message))?;
@@ -123,20 +127,32 @@ impl Builder {
             false => self.open.len() - 1,
         };
         let id = InstId(self.function.insts.len() as u32);
+        inst.results = Vec::with_capacity(types.len());
         for (position, ty) in types.into_iter().enumerate() {
             let range = self.result_range(&inst, position, &ty);
             inst.results.push(self.define(ty, range, Some(id), depth));
         }
         if let Some(key) = key {
-            self.known.insert(key, inst.results[0]);
+            self.known.insert(key, id);
         }
         if let Op::Data(tensor) = &inst.op {
             self.data_len += tensor.ty().len();
         }
-        let results = inst.results.clone();
         self.function.insts.push(inst);
         self.open[depth].block.insts.push(id);
-        Ok(results)
+        Ok(&self.function.insts[id.0 as usize].results)
+    }
+
+    fn key_of(&self, inst: &Inst) -> u64 {
+        let is_other = |id: &InstId| {
+            let other = &self.function.insts[id.0 as usize];
+            other.op != inst.op || other.args.iter().ne(&inst.args)
+        };
+        let mut key = FxBuildHasher.hash_one((&inst.op, &inst.args));
+        while self.known.get(&key).is_some_and(is_other) {
+            key = key.wrapping_add(1);
+        }
+        key
     }
 
     fn define(&mut self, ty: Type, range: Range, definition: Option<InstId>, depth: usize) -> Value {
@@ -150,8 +166,8 @@ impl Builder {
         self.open.get(depth).is_some_and(|open| open.serial == serial)
     }
 
-    fn require_in_scope(&self, values: &[Value]) -> Result<()> {
-        if values.iter().all(|&value| self.in_scope(value)) {
+    fn require_in_scope(&self, mut values: impl Iterator<Item = Value>) -> Result<()> {
+        if values.all(|value| self.in_scope(value)) {
             return Ok(());
         }
         let message =
@@ -217,9 +233,13 @@ impl Type {
 
 impl Function {
     pub(super) fn result_types(&self, inst: &Inst) -> Result<Vec<Type>, String> {
-        let args: Vec<&Type> = inst.args.iter().map(|&arg| self.ty(arg)).collect();
         let signature =
             |block: &Block| Signature { params: self.types(&block.params), results: self.types(&block.results) };
-        inst.op.result_types(&args, &inst.regions.iter().map(signature).collect::<Vec<_>>())
+        let regions: Vec<Signature> = inst.regions.iter().map(signature).collect();
+        match inst.args[..] {
+            [x] => inst.op.result_types(&[self.ty(x)], &regions),
+            [x, y] => inst.op.result_types(&[self.ty(x), self.ty(y)], &regions),
+            _ => inst.op.result_types(&inst.args.iter().map(|&arg| self.ty(arg)).collect::<Vec<_>>(), &regions),
+        }
     }
 }

@@ -29,14 +29,17 @@ thread_local! {
 }
 
 impl Tracer {
-    fn values(&self, nodes: &[Node]) -> Result<Vec<Value>> {
+    fn value(&self, node: Node) -> Result<Value> {
         let stray = "a traced value is used outside the model or thread that made it; create it inside the model";
-        nodes
-            .iter()
-            .map(|node| {
-                node.value_in(self.id, &self.builder.function).ok_or_else(|| Error::new(ErrorKind::Unsupported, stray))
-            })
-            .collect()
+        node.value_in(self.id, &self.builder.function).ok_or_else(|| Error::new(ErrorKind::Unsupported, stray))
+    }
+
+    fn values(&self, nodes: &[Node]) -> Result<Vec<Value>> {
+        let mut values = Vec::with_capacity(nodes.len());
+        for &node in nodes {
+            values.push(self.value(node)?);
+        }
+        Ok(values)
     }
 
     pub(super) fn nodes(&self, values: &[Value]) -> Vec<Node> {
@@ -100,8 +103,8 @@ pub(crate) fn region(params: &[Type], loop_limit: Option<usize>, body: impl FnOn
 
 /// Emits an instruction with any regions and results. Gives `None` once the trace has failed.
 pub(crate) fn emit(op: Op, args: &[Node], regions: Vec<Region>) -> Option<Vec<Node>> {
-    let (rewrite, outer) =
-        attempt(|tracer| tracer.values(args).map(|_| (tracer.builder.options.rewrite, tracer.rewrites)))?;
+    let (values, rewrite, outer) =
+        attempt(|tracer| Ok((tracer.values(args)?, tracer.builder.options.rewrite, tracer.rewrites)))?;
     if let Some(rewrite) = rewrite.filter(|_| regions.is_empty() && outer < MAX_REWRITES) {
         with(|tracer| tracer.rewrites = outer + 1);
         let rewritten = rewrite(&op, args);
@@ -112,8 +115,8 @@ pub(crate) fn emit(op: Op, args: &[Node], regions: Vec<Region>) -> Option<Vec<No
     }
     attempt(|tracer| {
         let regions = regions.into_iter().map(|region| region.0).collect();
-        let results = tracer.builder.emit(op, tracer.values(args)?, regions, tracer.location)?;
-        Ok(tracer.nodes(&results))
+        let results = tracer.builder.emit(op, values, regions, tracer.location)?;
+        Ok(results.iter().map(|&value| Node::new(value, tracer.id)).collect())
     })
 }
 

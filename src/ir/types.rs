@@ -1,6 +1,7 @@
 //! Element types, tensor types and single elements.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Dtype {
@@ -9,10 +10,23 @@ pub(crate) enum Dtype {
     Bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Eq)]
 pub(crate) struct Type {
     pub dtype: Dtype,
     pub shape: Vec<usize>,
+}
+
+/// Comparing slices would call `memcmp`, which costs far more than a shape's few elements.
+impl PartialEq for Type {
+    fn eq(&self, other: &Type) -> bool {
+        self.dtype == other.dtype && self.has_shape(&other.shape)
+    }
+}
+
+impl Hash for Type {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.dtype, &self.shape).hash(state);
+    }
 }
 
 impl Type {
@@ -26,6 +40,10 @@ impl Type {
 
     pub(crate) fn is_scalar(&self) -> bool {
         self.shape.is_empty()
+    }
+
+    pub(crate) fn has_shape(&self, shape: &[usize]) -> bool {
+        self.shape.iter().eq(shape)
     }
 
     pub(crate) fn len(&self) -> usize {
