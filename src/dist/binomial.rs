@@ -5,7 +5,17 @@ use super::saddle_point::{poisson_peak, poisson_term, unless_large};
 use super::univariate::{density, Parameters, Univariate};
 use super::Support;
 use crate::ir::Law;
+use crate::lang::special::{beta_tails, Fraction, Tails};
 use crate::lang::{Int, Key, Real};
+
+fn ln_factorial(count: Real) -> Real {
+    (count + 1.0).ln_gamma()
+}
+
+/// The log number of orders in which the trials can have gone.
+pub(super) fn ln_choose(successes: Real, failures: Real) -> Real {
+    (ln_factorial(successes + failures) - ln_factorial(successes.max(failures))) - ln_factorial(successes.min(failures))
+}
 
 /// The number of successes in independent trials: C(n, k)·p^k·(1 − p)^(n − k).
 #[derive(Clone, Copy, Debug)]
@@ -47,9 +57,7 @@ impl Univariate for Binomial {
 
     fn log_density(&self, x: Int) -> Real {
         let [n, successes, failures] = [self.trials, x, self.trials - x].map(Real::from);
-        let ln_factorial = |count: Real| (count + 1.0).ln_gamma();
-        let ln_choose =
-            (ln_factorial(n) - ln_factorial(successes.max(failures))) - ln_factorial(successes.min(failures));
+        let ln_choose = ln_choose(successes, failures);
         // The counts are independent Poisson variates, given their sum.
         let poisson = |k: Real, p: Real, ln_p: Real| {
             let usual = (k.weigh(ln_p) - n * p) + (k * n.ln() - ln_factorial(k));
@@ -70,6 +78,11 @@ impl Univariate for Binomial {
         let stable = stable(logit.sigmoid(), -(-logit).softplus(), (-logit).sigmoid(), -logit.softplus());
         // An infinite logit must give NaN on both sides, as its domain promises.
         unless_large(n, usual, stable + 0.0 * logit)
+    }
+
+    fn tails(&self, x: Real) -> Tails {
+        let at = if self.is_logit { Fraction::logit(self.parameter) } else { Fraction::new(self.parameter) };
+        beta_tails(x + 1.0, Real::from(self.trials) - x, at).mirrored()
     }
 
     fn draw(&self, key: Key, shape: &[usize]) -> Option<Int> {

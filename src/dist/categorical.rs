@@ -6,6 +6,7 @@ use super::parameter::Domain;
 use super::site::{lifted, Batch, Family};
 use super::{last_axis, Density, Support};
 use crate::ir::{trace, Binary, Compare, Dtype, Node, Severity};
+use crate::lang::special::Tails;
 use crate::lang::{Int, Key, Real};
 use crate::{Error, ErrorKind};
 
@@ -105,6 +106,18 @@ impl Family for Categorical {
         }
         let logits = self.shifted_logits(batch);
         last_axis::pick(logits.0, x) - Real(last_axis::sum(logits.exp().0)).ln().0
+    }
+
+    fn tails(&self, batch: &[usize], x: Real) -> Tails {
+        let logits = if self.is_logit { self.shifted_logits(batch) } else { Real(self.against(batch)).ln() };
+        let categories = Real(lifted(Node::iota(self.count()), batch.len() + 1).convert(Dtype::F64));
+        let is_lower = categories.le(Real(last_axis::restored(x.0.broadcast(batch))));
+        let [lower, upper] = [is_lower, !is_lower].map(|belongs| {
+            let terms = belongs.select(logits, f64::NEG_INFINITY);
+            let shift = Real(last_axis::reduce(terms.0, Binary::Max).binary(Binary::Max, f64::MIN).with_slopes(&[]));
+            shift + Real(last_axis::sum((terms - Real(last_axis::restored(shift.0))).exp().0)).ln()
+        });
+        Tails::of_logit(lower - upper).clipped(lower.eq(f64::NEG_INFINITY), upper.eq(f64::NEG_INFINITY))
     }
 
     /// The first category whose running sum reaches a uniform level. That is never one of probability 0.

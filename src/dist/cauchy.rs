@@ -3,8 +3,9 @@
 use std::f64::consts::{FRAC_PI_2, PI};
 
 use super::parameter::Domain;
-use super::univariate::{density, Parameters, Univariate};
+use super::univariate::{density, unfolded, Parameters, Univariate};
 use super::Support;
+use crate::lang::special::Tails;
 use crate::lang::{Key, Real};
 
 /// ln(1 + z²). Far out it is 2·ln(1 + |z|) to the last digit, which does not overflow.
@@ -17,7 +18,13 @@ pub(super) fn ln_1p_square(z: Real) -> Real {
     Real(value.0.with_slopes(&[(z.0, slope.0)]))
 }
 
-fn standard_draws(key: Key, shape: &[usize]) -> Real {
+/// The tails of the absolute value of a standard Cauchy variate, at z ≥ 0.
+fn folded_tails(z: Real) -> Tails {
+    let is_small = z.lt(1.0);
+    Tails::of_side(is_small, (is_small.select(z, z.recip()).atan() / FRAC_PI_2).ln())
+}
+
+pub(super) fn standard_draws(key: Key, shape: &[usize]) -> Real {
     key.child(0).normal(shape) / key.child(1).normal(shape)
 }
 
@@ -52,6 +59,11 @@ impl Univariate for Cauchy {
 
     fn log_density(&self, x: Real) -> Real {
         -ln_1p_square((x - self.location) * self.scale.recip()) - (self.scale.ln() + PI.ln())
+    }
+
+    fn tails(&self, x: Real) -> Tails {
+        let z = (x - self.location) * self.scale.recip();
+        unfolded(z, (-PI.ln()).into(), folded_tails)
     }
 
     fn draw(&self, key: Key, shape: &[usize]) -> Option<Real> {
@@ -89,6 +101,10 @@ impl Univariate for HalfCauchy {
 
     fn log_density(&self, x: Real) -> Real {
         -ln_1p_square(x * self.scale.recip()) - (self.scale.ln() + FRAC_PI_2.ln())
+    }
+
+    fn tails(&self, x: Real) -> Tails {
+        folded_tails(x * self.scale.recip())
     }
 
     fn draw(&self, key: Key, shape: &[usize]) -> Option<Real> {

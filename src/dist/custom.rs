@@ -2,10 +2,12 @@
 
 use std::panic::Location;
 
-use super::site::{lifted, Batch, Family, Outcome};
+use super::site::{lifted, no_cdf, Batch, Family, Outcome};
 use super::support::Joint;
-use super::{Density, Site, Support};
+use super::univariate::tails_within;
+use super::{last_axis, Density, Site, Support};
 use crate::ir::{element_count, repeat, trace, Node, Severity, Step};
+use crate::lang::special::Tails;
 use crate::lang::{Bool, Int, Key, Kind, Leaf, Real};
 use crate::{Error, ErrorKind};
 
@@ -16,12 +18,12 @@ use crate::{Error, ErrorKind};
 /// use genjit::prelude::*;
 ///
 /// #[derive(Clone)]
-/// struct Pareto {
+/// struct PowerLaw {
 ///     least: Real,
 ///     shape: Real,
 /// }
 ///
-/// impl Custom for Pareto {
+/// impl Custom for PowerLaw {
 ///     type Value = Real;
 ///
 ///     fn support(&self) -> Values {
@@ -29,7 +31,7 @@ use crate::{Error, ErrorKind};
 ///     }
 ///
 ///     fn check(&self) {
-///         require(self.shape.gt(0.0), self.shape, "the shape of Pareto must be positive");
+///         require(self.shape.gt(0.0), self.shape, "the shape of PowerLaw must be positive");
 ///     }
 ///
 ///     fn log_density(&self, x: Real) -> Real {
@@ -44,7 +46,7 @@ use crate::{Error, ErrorKind};
 /// #[gen]
 /// fn incomes(n: usize) {
 ///     let shape = sample!("shape", Gamma::new(2.0, 1.0));
-///     sample!("y", Pareto { least: 1.0.into(), shape }.iid(n));
+///     sample!("y", PowerLaw { least: 1.0.into(), shape }.iid(n));
 /// }
 ///
 /// let fit = infer!(incomes(3), given = { "y": [1.5, 2.0, 4.0] }, seed = 1)?;
@@ -75,6 +77,13 @@ pub trait Custom: Clone + Send + Sync + 'static {
     /// A draw with the distribution's shape. By default there is none, and drawing is an error that names the site.
     fn draw(&self, randomness: Randomness) -> Option<Self::Value> {
         let _ = randomness;
+        None
+    }
+
+    /// ln P(X ≤ `x`) and ln P(X > `x`) for each element of `x`, which is in the support. With them it has a CDF, and can be
+    /// truncated and censored. By default it has none. Only the smaller of the two need be accurate.
+    fn log_tails(&self, x: Real) -> Option<(Real, Real)> {
+        let _ = x;
         None
     }
 }
@@ -282,6 +291,26 @@ impl<C: Custom> Family for Adapter<C> {
         let rows = x.reshape(&[&[self.copies(batch)], &self.own[..], &self.event].concat());
         let term = |index| Some(self.custom.log_density(C::Value::from_leaf(Leaf(rows.gather(&[index])))).0);
         self.for_each_copy(batch, &[], "log_density", term).unwrap_or(Node::POISON)
+    }
+
+    fn tails(&self, batch: &[usize], x: Real) -> Tails {
+        if !self.event.is_empty() {
+            return no_cdf(name::<C>());
+        }
+        // One point, such as a bound, is evaluated once and not for each copy.
+        let points = if x.len() == 1 { &self.own } else { batch };
+        let (support, x) = (self.support(batch), Real(lifted(x.0, batch.len())));
+        tails_within(&support, x, |x| {
+            let x = if x.len() == 1 { x.0.reshape(&[]) } else { x.0 };
+            let rows = x.broadcast(points).reshape(&[&[self.copies(points)], &self.own[..]].concat());
+            let pair = |index| {
+                let (lower, upper) = self.custom.log_tails(Real(rows.gather(&[index])))?;
+                Some(last_axis::joined(last_axis::restored(lower.0), last_axis::restored(upper.0)))
+            };
+            let Some(pairs) = self.for_each_copy(points, &[2], "log_tails", pair) else { return no_cdf(name::<C>()) };
+            let [lower, upper] = [0, 1].map(|side| Real(lifted(last_axis::entry(pairs, side), batch.len())));
+            Tails::of_smaller(lower, upper)
+        })
     }
 
     fn draw(&self, batch: &[usize], key: Key) -> Option<Node> {

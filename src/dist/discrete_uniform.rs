@@ -4,6 +4,7 @@ use super::parameter::{check_drawable_count, Domain};
 use super::univariate::{density, Parameters, Univariate};
 use super::Support;
 use crate::ir::{Dtype, Severity};
+use crate::lang::special::Tails;
 use crate::lang::{Int, Key, Real};
 use crate::{Error, ErrorKind};
 
@@ -54,6 +55,11 @@ impl Univariate for DiscreteUniform {
 
     fn log_density(&self, _: Int) -> Real {
         -self.count().ln()
+    }
+
+    fn tails(&self, x: Real) -> Tails {
+        let (below, above) = (x - self.lower + 1.0, Real::from(self.upper) - x);
+        Tails::of_smaller((below / self.count()).ln(), (above / self.count()).ln())
     }
 
     /// A uniform draw has 2⁵² values, so the probabilities are equal to within a fraction count/2⁵².

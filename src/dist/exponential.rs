@@ -3,6 +3,7 @@
 use super::parameter::Domain;
 use super::univariate::{density, Parameters, Univariate};
 use super::Support;
+use crate::lang::special::Tails;
 use crate::lang::{Key, Real};
 
 /// The exponential distribution: β·exp(−βx), for x ≥ 0.
@@ -35,6 +36,10 @@ impl Univariate for Exponential {
 
     fn log_density(&self, x: Real) -> Real {
         self.rate.ln() - self.rate * x
+    }
+
+    fn tails(&self, x: Real) -> Tails {
+        Tails::of_hazard(self.rate * x, self.rate.ln() + x.ln())
     }
 
     fn draw(&self, key: Key, shape: &[usize]) -> Option<Real> {

@@ -1,9 +1,11 @@
 //! Improper priors.
 
 use super::parameter::Domain;
+use super::site::no_cdf;
 use super::uniform::check_interval;
 use super::univariate::{density, Parameters, Univariate};
 use super::Support;
+use crate::lang::special::Tails;
 use crate::lang::{Key, Real};
 
 /// A density of 1 over a range. It is not normalised, and cannot be drawn from.
@@ -71,6 +73,10 @@ impl Univariate for Flat {
 
     fn log_density(&self, _: Real) -> Real {
         Real::from(0.0)
+    }
+
+    fn tails(&self, _: Real) -> Tails {
+        no_cdf(Self::NAME)
     }
 
     fn draw(&self, _: Key, _: &[usize]) -> Option<Real> {

@@ -4,6 +4,7 @@ use super::parameter::{ln_gamma_draws, Domain};
 use super::saddle_point::gamma_term;
 use super::univariate::{density, Parameters, Univariate};
 use super::Support;
+use crate::lang::special::{gamma_tails, Tails};
 use crate::lang::{Key, Real};
 
 /// The gamma distribution: β^α·x^(α − 1)·exp(−βx) / Γ(α), for x ≥ 0.
@@ -37,6 +38,10 @@ impl Univariate for Gamma {
 
     fn log_density(&self, x: Real) -> Real {
         gamma_term(self.shape, self.rate, x, x.ln())
+    }
+
+    fn tails(&self, x: Real) -> Tails {
+        gamma_tails(self.shape, self.rate * x, self.rate.ln() + x.ln())
     }
 
     fn draw(&self, key: Key, shape: &[usize]) -> Option<Real> {

@@ -4,6 +4,7 @@ use super::parameter::{ln_gamma_draws, Domain};
 use super::saddle_point::poisson_term;
 use super::univariate::{density, Parameters, Univariate};
 use super::Support;
+use crate::lang::special::{gamma_tails, Tails};
 use crate::lang::{Key, Real};
 
 /// The inverse gamma distribution: β^α·x^(−α − 1)·exp(−β/x) / Γ(α), for x > 0.
@@ -40,6 +41,10 @@ impl Univariate for InvGamma {
         let ratio = scale / x;
         let usual = (shape * scale.ln() - shape.ln_gamma()) - ((shape + 1.0) * ln_x + ratio);
         poisson_term(shape, ratio, shape.ln() - ln_x, usual)
+    }
+
+    fn tails(&self, x: Real) -> Tails {
+        gamma_tails(self.shape, self.scale / x, self.scale.ln() - x.ln()).mirrored()
     }
 
     fn draw(&self, key: Key, shape: &[usize]) -> Option<Real> {

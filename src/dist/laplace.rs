@@ -5,6 +5,7 @@ use std::f64::consts::LN_2;
 use super::parameter::Domain;
 use super::univariate::{density, Parameters, Univariate};
 use super::Support;
+use crate::lang::special::Tails;
 use crate::lang::{Key, Real};
 
 /// The Laplace, or double exponential, distribution: exp(−|x − μ|/σ) / 2σ.
@@ -38,6 +39,11 @@ impl Univariate for Laplace {
 
     fn log_density(&self, x: Real) -> Real {
         -self.scale.recip() * (x - self.location).abs() - (self.scale.ln() + LN_2)
+    }
+
+    fn tails(&self, x: Real) -> Tails {
+        let z = (x - self.location) * self.scale.recip();
+        Tails::of_side(z.lt(0.0), z.lt(0.0).select(z, -z) - LN_2)
     }
 
     fn draw(&self, key: Key, shape: &[usize]) -> Option<Real> {

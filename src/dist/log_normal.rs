@@ -4,6 +4,7 @@ use super::normal::ln_normal;
 use super::parameter::Domain;
 use super::univariate::{density, Parameters, Univariate};
 use super::Support;
+use crate::lang::special::{normal_quantile, Tails};
 use crate::lang::{Key, Real};
 
 /// The distribution of a positive number whose logarithm is [`Normal`](super::Normal).
@@ -38,6 +39,14 @@ impl Univariate for LogNormal {
     fn log_density(&self, x: Real) -> Real {
         let ln_x = x.ln();
         ln_normal(ln_x - self.location, self.scale, 0.0) - ln_x
+    }
+
+    fn tails(&self, x: Real) -> Tails {
+        Tails::normal((x.ln() - self.location) * self.scale.recip())
+    }
+
+    fn quantile(&self, tails: Tails) -> Option<Real> {
+        Some((self.location + self.scale * normal_quantile(tails)).exp())
     }
 
     fn draw(&self, key: Key, shape: &[usize]) -> Option<Real> {

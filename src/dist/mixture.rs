@@ -11,6 +11,7 @@ use super::site::{lifted, Batch, Family, Outcome};
 use super::univariate::common_shape;
 use super::{last_axis, Density, Support};
 use crate::ir::{trace, Node, Severity};
+use crate::lang::special::Tails;
 use crate::lang::{Bool, Key, Real};
 use crate::{Error, ErrorKind};
 
@@ -151,6 +152,30 @@ fn misfit(message: String) -> Batch {
     super::Flat::new().batch()
 }
 
+/// The weight of a component, and its logarithm.
+#[derive(Clone, Copy)]
+pub(super) struct Weight {
+    pub value: Real,
+    pub ln: Real,
+}
+
+impl Weight {
+    pub(super) fn new(value: Real) -> Weight {
+        Weight { value, ln: value.ln() }
+    }
+}
+
+/// ln Σ w·exp(term), over at least one term.
+pub(super) fn ln_weighted_sum(terms: impl IntoIterator<Item = (Weight, Real)>) -> Real {
+    terms.into_iter().map(|(weight, term)| term + weight.ln).reduce(Real::log_add_exp).expect("there is a component")
+}
+
+/// The tails of a mixture, from those of its components.
+pub(super) fn mixed_tails(parts: &[(Weight, Tails)]) -> Tails {
+    let sum = |side: fn(&Tails) -> Real| ln_weighted_sum(parts.iter().map(|(weight, tails)| (*weight, side(tails))));
+    Tails::of_smaller(sum(|tails| tails.lower), sum(|tails| tails.upper))
+}
+
 /// There is at least one component, and a weight for each.
 struct Mixed {
     weights: Vec<Node>,
@@ -194,16 +219,29 @@ impl Family for Mixed {
     }
 
     fn log_density(&self, batch: &[usize], x: Node) -> Node {
+        ln_weighted_sum(self.terms(batch, x)).0
+    }
+
+    fn terms(&self, batch: &[usize], x: Node) -> Vec<(Weight, Real)> {
         let whole = self.support(batch);
+        let is_atom = whole.is_atom(x).filter(|_| self.event_shape().is_empty());
         let terms = self.weights(batch).into_iter().zip(&self.components).map(|(weight, component)| {
-            let (term, support) = (Real(component.log_density(batch, x)) + weight.ln(), component.support(batch));
+            let (term, support) = (Real(component.log_density(batch, x)), component.support(batch));
             if support == whole {
-                term
-            } else {
-                Bool(support.contains(x)).select(term, f64::NEG_INFINITY)
+                return (Weight::new(weight), term);
             }
+            // Beside a point mass, a density counts for nothing.
+            let is_outweighed = is_atom.map(|any| support.is_atom(x).map_or(any, |own| any & !own));
+            let is_inside = Bool(support.contains(x));
+            let counts = is_outweighed.map_or(is_inside, |is_outweighed| is_inside & !is_outweighed);
+            (Weight::new(weight), counts.select(term, f64::NEG_INFINITY))
         });
-        terms.reduce(Real::log_add_exp).expect("there is a component").0
+        terms.collect()
+    }
+
+    fn tails(&self, batch: &[usize], x: Real) -> Tails {
+        let parts = self.weights(batch).into_iter().zip(&self.components);
+        mixed_tails(&parts.map(|(weight, part)| (Weight::new(weight), part.tails(batch, x))).collect::<Vec<_>>())
     }
 
     fn draw(&self, batch: &[usize], key: Key) -> Option<Node> {

@@ -1,14 +1,14 @@
 //! The normal distribution, and its positive half.
 
-use std::f64::consts::LN_2;
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
 
 use super::parameter::Domain;
 use super::univariate::{density, Parameters, Univariate};
 use super::Support;
 use crate::ir::{Op, Unary};
+pub(super) use crate::lang::special::LN_SQRT_TAU;
+use crate::lang::special::{normal_quantile, Tails};
 use crate::lang::{Key, Real};
-
-pub(super) const LN_SQRT_TAU: f64 = 0.918_938_533_204_672_8;
 
 /// The log density of a normal variate that is `residual` from its mean, plus `constant`.
 pub(super) fn ln_normal(residual: Real, scale: Real, constant: f64) -> Real {
@@ -53,6 +53,14 @@ impl Univariate for Normal {
         ln_normal(x - self.location, self.scale, 0.0)
     }
 
+    fn tails(&self, x: Real) -> Tails {
+        Tails::normal((x - self.location) * self.scale.recip())
+    }
+
+    fn quantile(&self, tails: Tails) -> Option<Real> {
+        Some(self.location + self.scale * normal_quantile(tails))
+    }
+
     fn draw(&self, key: Key, shape: &[usize]) -> Option<Real> {
         Some(self.location + self.scale * key.normal(shape))
     }
@@ -88,6 +96,11 @@ impl Univariate for HalfNormal {
 
     fn log_density(&self, x: Real) -> Real {
         ln_normal(x, self.scale, LN_2)
+    }
+
+    fn tails(&self, x: Real) -> Tails {
+        let z = x * self.scale.recip();
+        Tails::of_smaller((z * FRAC_1_SQRT_2).erf().ln(), (-z).ln_normal_cdf() + LN_2)
     }
 
     fn draw(&self, key: Key, shape: &[usize]) -> Option<Real> {

@@ -9,7 +9,7 @@ use genjit_kernels::scalar::ln_gamma;
 use super::site::{Batch, Family};
 use super::{last_axis, Density, Support};
 use crate::ir::{trace, Node, Severity};
-use crate::lang::{Key, Real};
+use crate::lang::{Bool, Key, Real};
 use crate::{Error, ErrorKind};
 
 /// What [`Density::ordered`] gives.
@@ -46,6 +46,13 @@ fn ascending(base: Batch) -> Batch {
     };
     trace::fail(Error::new(ErrorKind::Shape, message));
     base
+}
+
+/// Σ ln m! over the runs of m equal point masses in a sorted vector, whose orders are all the same one.
+fn ln_ties(x: Node, is_atom: Bool) -> Node {
+    let is_tied = is_atom & Real(x).eq(Real(last_axis::previous(x, f64::NAN)));
+    let [places] = last_axis::scan([0.0], [Real::from(is_tied).0], |[place], [is_tied]| [place * is_tied + 1.0]);
+    last_axis::sum(Real(places).ln().0)
 }
 
 struct Ascending {
@@ -85,7 +92,8 @@ impl Family for Ascending {
         let elements = self.elements(batch);
         let unordered = last_axis::sum(self.base.log_density(&elements, x).broadcast(&elements));
         if self.is_order_statistics {
-            unordered + ln_gamma(self.len as f64 + 1.0)
+            let ln_orders = unordered + ln_gamma(self.len as f64 + 1.0);
+            self.base.support(&elements).is_atom(x).map_or(ln_orders, |is_atom| ln_orders - ln_ties(x, is_atom))
         } else {
             unordered
         }

@@ -19,6 +19,10 @@ pub(super) enum Domain {
     Positive,
     NonNegative,
     Probability,
+    /// A probability that is not 0.
+    Chance,
+    /// A probability that is neither 0 nor 1.
+    Proportion,
     Count,
     Integer,
 }
@@ -34,6 +38,8 @@ impl Domain {
             Domain::LogRate => (real.lt(f64::INFINITY), "finite or -inf"),
             Domain::NonNegative => (real.ge(0.0) & real.lt(f64::INFINITY), "finite and not negative"),
             Domain::Probability => (real.ge(0.0) & real.le(1.0), "between 0 and 1"),
+            Domain::Chance => (real.gt(0.0) & real.le(1.0), "above 0 and at most 1"),
+            Domain::Proportion => (real.gt(0.0) & real.lt(1.0), "above 0 and below 1"),
             Domain::Count => (Int(x).ge(0), "at least 0"),
             Domain::Integer => return,
         };

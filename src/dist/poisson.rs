@@ -5,6 +5,7 @@ use super::saddle_point::poisson_term;
 use super::univariate::{density, Parameters, Univariate};
 use super::Support;
 use crate::ir::Law;
+use crate::lang::special::{gamma_tails, Tails};
 use crate::lang::{Int, Key, Real};
 
 /// The Poisson distribution: λ^k·exp(−λ) / k!.
@@ -34,6 +35,14 @@ impl Poisson {
             self.parameter
         }
     }
+
+    fn ln_rate(&self) -> Real {
+        if self.is_log {
+            self.parameter
+        } else {
+            self.parameter.ln()
+        }
+    }
 }
 
 density!(Poisson, Int);
@@ -52,9 +61,12 @@ impl Univariate for Poisson {
     }
 
     fn log_density(&self, x: Int) -> Real {
-        let (k, rate) = (Real::from(x), self.rate());
-        let ln_rate = if self.is_log { self.parameter } else { rate.ln() };
+        let (k, rate, ln_rate) = (Real::from(x), self.rate(), self.ln_rate());
         poisson_term(k, rate, Real::from(0.0), (k.weigh(ln_rate) - rate) - (k + 1.0).ln_gamma())
+    }
+
+    fn tails(&self, x: Real) -> Tails {
+        gamma_tails(x + 1.0, self.rate(), self.ln_rate()).mirrored()
     }
 
     fn draw(&self, key: Key, shape: &[usize]) -> Option<Int> {

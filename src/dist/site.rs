@@ -4,9 +4,12 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
+use super::mixture::Weight;
 use super::{Density, Support};
 use crate::ir::{trace, Node, Severity, Type};
+use crate::lang::special::Tails;
 use crate::lang::{Bool, Int, Key, Kind, Leaf, Real};
+use crate::{Error, ErrorKind};
 
 /// A distribution over a value of one type, on untyped nodes.
 pub(crate) trait Site {
@@ -45,6 +48,28 @@ pub(super) trait Family: Any + Send + Sync {
     /// The result broadcasts to `batch`.
     fn log_density(&self, batch: &[usize], x: Node) -> Node;
     fn draw(&self, batch: &[usize], key: Key) -> Option<Node>;
+
+    /// The log CDF and its complement at any `x`, which broadcasts to `batch`, as the result does.
+    fn tails(&self, _batch: &[usize], _x: Real) -> Tails {
+        no_cdf(&self.name())
+    }
+
+    /// The point that has these tails, if there is a quicker way to it than searching.
+    fn quantile(&self, _batch: &[usize], _tails: Tails) -> Option<Real> {
+        None
+    }
+
+    /// If the density is a weighted sum, each weight with the log density that it weighs.
+    fn terms(&self, _batch: &[usize], _x: Node) -> Vec<(Weight, Real)> {
+        vec![]
+    }
+}
+
+/// Fails the trace.
+pub(super) fn no_cdf(family: &str) -> Tails {
+    let message = format!("{family} has no CDF, which is also needed to truncate or censor it");
+    let poison = Real(trace::fail(Error::new(ErrorKind::Unsupported, message)));
+    Tails { lower: poison, upper: poison }
 }
 
 /// Independent events from one family.

@@ -3,10 +3,10 @@
 use std::f64::consts::{LN_2, PI};
 
 use super::cauchy::ln_1p_square;
-use super::normal::LN_SQRT_TAU;
 use super::parameter::{ln_gamma_draws, Domain};
-use super::univariate::{density, Parameters, Univariate};
+use super::univariate::{density, unfolded, Parameters, Univariate};
 use super::Support;
+use crate::lang::special::{beta_tails, Fraction, Tails, LN_SQRT_TAU};
 use crate::lang::{Key, Real};
 
 /// ln Γ((ν + 1)/2) − ln Γ(ν/2) − ½ ln νπ. The terms cancel for large ν, so there it is their series in 1/ν.
@@ -21,6 +21,11 @@ fn ln_peak(nu: Real) -> Real {
 fn ln_student(nu: Real, residual: Real, scale: Real, constant: f64) -> Real {
     let tail = ln_1p_square(residual * (scale.recip() * nu.sqrt().recip()));
     (-0.5 * nu - 0.5) * tail + ((ln_peak(nu) + constant) - scale.ln())
+}
+
+/// The tails of the absolute value of a standard t variate, at z ≥ 0. z²/(ν + z²) is beta distributed.
+fn folded_tails(nu: Real, z: Real) -> Tails {
+    beta_tails(0.5.into(), 0.5 * nu, Fraction::logit(2.0 * z.ln() - nu.ln()))
 }
 
 /// A normal variate over the root of an independent Gamma(ν/2, ν/2) one.
@@ -67,6 +72,10 @@ impl Univariate for StudentT {
         ln_student(self.nu, x - self.location, self.scale, 0.0)
     }
 
+    fn tails(&self, x: Real) -> Tails {
+        unfolded((x - self.location) * self.scale.recip(), ln_peak(self.nu), |z| folded_tails(self.nu, z))
+    }
+
     fn draw(&self, key: Key, shape: &[usize]) -> Option<Real> {
         Some(self.location + self.scale * standard_draws(self.nu, key, shape))
     }
@@ -103,6 +112,10 @@ impl Univariate for HalfStudentT {
 
     fn log_density(&self, x: Real) -> Real {
         ln_student(self.nu, x, self.scale, LN_2)
+    }
+
+    fn tails(&self, x: Real) -> Tails {
+        folded_tails(self.nu, x * self.scale.recip())
     }
 
     fn draw(&self, key: Key, shape: &[usize]) -> Option<Real> {

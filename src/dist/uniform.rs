@@ -4,6 +4,7 @@ use super::parameter::Domain;
 use super::univariate::{density, Parameters, Univariate};
 use super::Support;
 use crate::ir::Severity;
+use crate::lang::special::Tails;
 use crate::lang::{Key, Real};
 use crate::{Error, ErrorKind};
 
@@ -52,6 +53,11 @@ impl Univariate for Uniform {
 
     fn log_density(&self, _: Real) -> Real {
         -(self.upper - self.lower).ln()
+    }
+
+    fn tails(&self, x: Real) -> Tails {
+        let ln_width = (self.upper - self.lower).ln();
+        Tails::of_smaller((x - self.lower).ln() - ln_width, (self.upper - x).ln() - ln_width)
     }
 
     fn draw(&self, key: Key, shape: &[usize]) -> Option<Real> {

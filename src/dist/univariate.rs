@@ -1,11 +1,13 @@
 //! Distributions whose events are single numbers.
 
+use std::f64::consts::LN_2;
 use std::panic::Location;
 
 use super::parameter::Domain;
 use super::site::{lifted, Batch, Family, Outcome};
 use super::Support;
-use crate::ir::{trace, Node, Severity};
+use crate::ir::{trace, Dtype, Node, Severity};
+use crate::lang::special::Tails;
 use crate::lang::{Key, Kind, Leaf, Real};
 
 pub(super) type Parameters<'a> = Vec<(&'static str, Domain, &'a mut Node)>;
@@ -25,6 +27,14 @@ pub(super) trait Univariate: Copy + Send + Sync + 'static {
     /// Terms that depend only on the parameters, or only on `x`, should be separate subexpressions: the optimiser
     /// computes those once, but does not reassociate.
     fn log_density(&self, x: Self::Value) -> Real;
+
+    /// The log CDF and its complement. `x` is a value of the distribution, and not the greatest.
+    fn tails(&self, x: Real) -> Tails;
+
+    /// The inverse of `tails`, if it has a closed form.
+    fn quantile(&self, _: Tails) -> Option<Real> {
+        None
+    }
 
     /// A result that rounds onto a bound, or overflows, is moved just inside the support afterwards.
     fn draw(&self, key: Key, shape: &[usize]) -> Option<Self::Value>;
@@ -59,6 +69,21 @@ pub(super) fn common_shape(whose: &str, shapes: impl IntoIterator<Item = Vec<usi
     })
 }
 
+/// The tails at any `x`, from a formula that holds for the values of `support` below the greatest.
+pub(super) fn tails_within(support: &Support, x: Real, formula: impl FnOnce(Real) -> Tails) -> Tails {
+    let [least, greatest] = support.limits();
+    let (x, is_below) = if support.dtype() == Dtype::F64 { (x, x.le(least)) } else { (x.floor(), x.lt(least)) };
+    formula(x).clipped(is_below, x.ge(greatest))
+}
+
+/// The tails at z of a distribution that is symmetric about 0, from those of its absolute value. At 0 they come from the
+/// log density there, `ln_peak`, since the folded ones have no slope.
+pub(super) fn unfolded(z: Real, ln_peak: Real, folded: impl FnOnce(Real) -> Tails) -> Tails {
+    let is_lower = z.lt(0.0);
+    let size = is_lower.select(-z, z);
+    Tails::of_side(is_lower, size.lt(1e-200).select(-2.0 * size * ln_peak.exp(), folded(size).upper) - LN_2)
+}
+
 impl<U: Univariate> Family for U {
     fn name(&self) -> String {
         U::NAME.to_owned()
@@ -84,6 +109,14 @@ impl<U: Univariate> Family for U {
 
     fn log_density(&self, batch: &[usize], x: Node) -> Node {
         Univariate::log_density(&self.against(batch), U::Value::from_leaf(Leaf(x))).0
+    }
+
+    fn tails(&self, batch: &[usize], x: Real) -> Tails {
+        tails_within(&Family::support(self, batch), x, |x| Univariate::tails(&self.against(batch), x))
+    }
+
+    fn quantile(&self, batch: &[usize], tails: Tails) -> Option<Real> {
+        Univariate::quantile(&self.against(batch), tails)
     }
 
     fn draw(&self, batch: &[usize], key: Key) -> Option<Node> {

@@ -1,5 +1,7 @@
 //! Posteriors with closed forms, on each kind of support.
 
+mod modified;
+
 use std::f64::consts::{E, PI, SQRT_2, TAU};
 
 use genjit::prelude::*;

@@ -11,7 +11,7 @@ use crate::{Error, ErrorKind};
 const SIMPLEX_TOLERANCE: f64 = 1e-8;
 
 impl Bounds {
-    fn holds(&self, x: Node) -> Node {
+    pub(super) fn holds(&self, x: Node) -> Node {
         let lower =
             self.lower.map(|lower| lower.compare(if self.excludes_lower { Compare::Lt } else { Compare::Le }, x));
         let upper = self.upper.map(|upper| x.compare(Compare::Le, upper));
@@ -44,7 +44,7 @@ fn is_one(sum: Node) -> Node {
 
 impl Support {
     fn is_in_range(&self, x: Node) -> Node {
-        self.pieces[1..].iter().fold(self.pieces[0].holds(x), |any, piece| any | piece.holds(x))
+        self.pieces[1..].iter().chain(&self.atoms).fold(self.pieces[0].holds(x), |any, piece| any | piece.holds(x))
     }
 
     /// What each event must satisfy as a whole, for the kinds that state it as rules.

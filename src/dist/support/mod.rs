@@ -4,6 +4,7 @@
 
 mod bounds;
 mod joint;
+mod limits;
 mod matrices;
 mod membership;
 mod ordered;
@@ -23,6 +24,8 @@ pub(crate) struct Support {
     kind: Kind,
     /// Each element lies within one of these. Only a mixture has several.
     pieces: Vec<Bounds>,
+    /// Or it lies within one of these, which censoring and extra zeros add. Real ones have a probability, not a density.
+    atoms: Vec<Bounds>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,7 +42,7 @@ enum Kind {
 
 impl Support {
     fn new(kind: Kind, lower: Option<Node>, upper: Option<Node>) -> Support {
-        Support { kind, pieces: vec![Bounds { lower, upper, excludes_lower: false }] }
+        Support { kind, pieces: vec![Bounds { lower, upper, excludes_lower: false }], atoms: vec![] }
     }
 
     /// The bounds are finite, and broadcast against the value.
@@ -59,6 +62,7 @@ impl Support {
         Support {
             kind: Kind::Real,
             pieces: vec![Bounds { lower: Some(0.0.into()), upper: None, excludes_lower: true }],
+            atoms: vec![],
         }
     }
 
@@ -109,9 +113,10 @@ impl Support {
 
     /// The union of one or more supports of the same kind.
     pub(super) fn union(parts: impl Iterator<Item = Support>) -> Support {
-        let (mut union, mut seen) = (Support { kind: Kind::Real, pieces: vec![] }, FxHashSet::default());
+        let (mut union, mut seen) = (Support { kind: Kind::Real, pieces: vec![], atoms: vec![] }, FxHashSet::default());
         for part in parts {
             union.kind = part.kind;
+            union.atoms.extend(part.atoms);
             union.pieces.extend(part.pieces.into_iter().filter(|&piece| seen.insert(piece)));
         }
         if let Some(&everything) = union.pieces.iter().find(|piece| piece.is_unbounded()) {
@@ -130,6 +135,7 @@ impl Support {
 
     pub(crate) fn describe(&self) -> String {
         match self.kind {
+            _ if self.has_atoms() => "real, with point masses".to_owned(),
             Kind::Real => self.range().to_owned(),
             Kind::Ordered if self.pieces[0].is_unbounded() => "ordered".to_owned(),
             Kind::Ordered => format!("{} and ordered", self.range()),
@@ -153,17 +159,17 @@ impl Support {
         }
     }
 
-    /// The least interval around all the pieces. The density is zero in any gaps between them.
+    /// The least interval around all the pieces and atoms. The density is zero in any gaps between them.
     fn hull(&self) -> Bounds {
         let outer = |a: Option<Node>, b: Option<Node>, op| Some(if a == b { a? } else { a?.binary(op, b?) });
-        self.pieces[1..].iter().fold(self.pieces[0], |a, b| Bounds {
+        self.pieces[1..].iter().chain(&self.atoms).fold(self.pieces[0], |a, b| Bounds {
             lower: outer(a.lower, b.lower, Binary::Min),
             upper: outer(a.upper, b.upper, Binary::Max),
             excludes_lower: false,
         })
     }
 
-    /// The shape in unconstrained space of a value of this shape. `None` if the support is discrete.
+    /// The shape in unconstrained space of a value of this shape. `None` if the support is discrete, even in part.
     pub(crate) fn free_shape(&self, shape: &[usize]) -> Option<Vec<usize>> {
         if let Kind::Joint(set) = self.kind {
             return Some(set.free_shape(shape));
@@ -172,7 +178,7 @@ impl Support {
         if let (Kind::Simplex, Some(len)) = (self.kind, free.last_mut()) {
             *len = len.saturating_sub(1);
         }
-        (self.dtype() == Dtype::F64).then_some(free)
+        (self.dtype() == Dtype::F64 && !self.has_atoms()).then_some(free)
     }
 
     /// The value at a point of unconstrained space, and ln |Jacobian| for each event. Discrete values map to themselves.
@@ -221,10 +227,10 @@ impl Support {
 
     /// Moves real draws that have rounded onto a bound, or overflowed, to the nearest normal number inside.
     pub(super) fn pull_inside(&self, x: Node) -> Node {
-        if self.kind == Kind::Real {
-            self.hull().pull_inside(x)
-        } else {
-            x
+        if self.kind != Kind::Real {
+            return x;
         }
+        let inside = self.hull().pull_inside(x);
+        self.is_atom(x).map_or(inside, |is_atom| is_atom.0.select(x, inside))
     }
 }

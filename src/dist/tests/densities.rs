@@ -13,63 +13,85 @@ enum Way {
     AsSampled,
 }
 
-/// The log density, then its derivative for each input: as it is written, and as a sampler has it, optimised and native.
-/// That one is the mean over an array of copies, so that it passes through fused loops and wide kernels.
-fn scores(entry: &Entry, case: &Case) -> [(f64, Vec<f64>); 2] {
+/// For each case, the log density and then its derivative for each input: as it is written, and as a sampler has it,
+/// optimised and native. That one is the mean over an array of copies, so that it passes through fused loops and wide kernels.
+fn scores(entry: &Entry, cases: &[Case]) -> Vec<[Vec<f64>; 2]> {
     const COPIES: usize = 4;
-    let (inputs, count) = (scalars(&case.inputs()), case.parameters.len());
+    let (inputs, count) = (scalars(&cases[0].inputs()), cases[0].parameters.len());
+    let single = traced(&inputs, |inputs| vec![observe(&(entry.build)(&inputs[..count]), &inputs[count..])]);
+    let single = value_and_gradient(&single.unwrap(), Options::default()).unwrap();
     let copies = traced(&inputs, |inputs| {
         let site = erased((entry.build)(&inputs[..count]).iid(COPIES));
         vec![observe(&site, inputs[count..].repeat(COPIES).as_slice()).sum() / COPIES as f64]
     });
-    let native = Compiled::new(&log_density_with_gradient(&copies.unwrap()).unwrap()).unwrap().call(&inputs).unwrap();
-    let native: Vec<f64> = native.iter().flat_map(Tensor::to_f64s).collect();
-    [
-        differentiate(&inputs, |inputs| observe(&(entry.build)(&inputs[..count]), &inputs[count..])),
-        (native[0], native[1..].to_vec()),
-    ]
+    let native = Compiled::new(&log_density_with_gradient(&copies.unwrap()).unwrap()).unwrap();
+    let score = |case: &Case| {
+        let inputs = scalars(&case.inputs());
+        [interpret(&single, inputs.clone()), native.call(&inputs)].map(|results| {
+            let results = results.unwrap_or_else(|error| panic!("{} {case:?}: {error}", entry.name));
+            results.iter().flat_map(Tensor::to_f64s).collect()
+        })
+    };
+    cases.iter().map(score).collect()
 }
 
-fn for_every_case(mut faults: impl FnMut(&Entry, &Case, Way, f64, Vec<f64>) -> Vec<String>) {
+fn value_fault(case: &Case, way: Way, found: f64) -> Option<String> {
+    let expected = case.log_density;
+    let is_close = found == expected || (found / expected - 1.0).abs() < VALUE_TOLERANCE;
+    // A sampler regroups the terms, which keeps absolute accuracy only.
+    let is_zero = (expected == 0.0 || way == Way::AsSampled) && (found - expected).abs() < 1e-14;
+    (!is_close && !is_zero).then(|| format!("found {found}"))
+}
+
+fn gradient_faults(entry: &Entry, case: &Case, mut found: Vec<f64>) -> Vec<String> {
+    let inputs = case.inputs();
+    if entry.name == "Dirichlet" {
+        let last = found[5];
+        found[3..].iter_mut().for_each(|slope| *slope -= last);
+    }
+    // The last term is a few ulp of 1 in the derivative with respect to a large input's logarithm.
+    let rounding = |k: usize| 4.0 * case.slack[k] + 32.0 * f64::EPSILON / inputs[k].abs().max(1.0);
+    let is_wrong = |&k: &usize| {
+        let allowed =
+            GRADIENT_TOLERANCE * case.gradient[k].abs() + rounding(k) + cancellation(&inputs, &case.gradient, k);
+        case.gradient[k].is_finite() && (found[k].is_nan() || (found[k] - case.gradient[k]).abs() > allowed)
+    };
+    (0..inputs.len()).filter(is_wrong).map(|k| format!("derivative {k} is {:e}", found[k])).collect()
+}
+
+#[test]
+fn values_and_gradients_match() {
     let mut all = vec![];
     for entry in entries() {
-        for case in entry.cases() {
-            for (way, (value, gradient)) in [Way::AsWritten, Way::AsSampled].into_iter().zip(scores(entry, &case)) {
-                let faults = faults(entry, &case, way, value, gradient);
-                all.extend(faults.iter().map(|fault| format!("{way:?} {} {case:?}: {fault}", entry.name)));
+        let cases = entry.cases();
+        for (case, scores) in cases.iter().zip(scores(entry, &cases)) {
+            for (way, found) in [Way::AsWritten, Way::AsSampled].into_iter().zip(scores) {
+                let faults = gradient_faults(entry, case, found[1..].to_vec());
+                let faults = faults.into_iter().chain(value_fault(case, way, found[0]));
+                all.extend(faults.map(|fault| format!("{way:?} {} {case:?}: {fault}", entry.name)));
             }
         }
     }
     assert!(all.is_empty(), "{}", all.join("\n"));
 }
 
+/// The second element has NaN for its value and every parameter, and the first has the gradient that it has alone.
 #[test]
-fn values_match() {
-    for_every_case(|_, case, way, found, _| {
-        let expected = case.log_density;
-        let is_close = found == expected || (found / expected - 1.0).abs() < VALUE_TOLERANCE;
-        // A sampler regroups the terms, which keeps absolute accuracy only.
-        let is_zero = (expected == 0.0 || way == Way::AsSampled) && (found - expected).abs() < 1e-14;
-        Vec::from_iter((!is_close && !is_zero).then(|| format!("found {found}")))
-    });
-}
-
-#[test]
-fn gradients_match() {
-    for_every_case(|entry, case, _, _, mut found| {
-        let inputs = case.inputs();
-        if entry.name == "Dirichlet" {
-            let last = found[5];
-            found[3..].iter_mut().for_each(|slope| *slope -= last);
-        }
-        // The last term is a few ulp of 1 in the derivative with respect to a large input's logarithm.
-        let rounding = |k: usize| 4.0 * case.slack[k] + 32.0 * f64::EPSILON / inputs[k].abs().max(1.0);
-        let is_wrong = |&k: &usize| {
-            let allowed = GRADIENT_TOLERANCE * case.gradient[k].abs() + rounding(k);
-            case.gradient[k].is_finite() && (found[k].is_nan() || (found[k] - case.gradient[k]).abs() > allowed)
-        };
-        (0..inputs.len()).filter(is_wrong).map(|k| format!("derivative {k} is {:e}", found[k])).collect()
-    });
+fn an_element_that_is_masked_out_adds_exactly_nothing_to_the_gradient() {
+    for entry in entries().filter(|entry| entry.cases()[0].x.len() == 1) {
+        let case = &entry.cases()[0];
+        let inputs: Vec<Tensor> = case.inputs().into_iter().map(|input| vector(&[input, f64::NAN])).collect();
+        let (value, gradient) = differentiate(&inputs, |inputs| {
+            let (x, parameters) = inputs.split_last().unwrap();
+            let site = (entry.build)(parameters);
+            let density = Real(site.log_density(x.0.convert(site.ty().dtype)));
+            x.is_nan().select(0.0, density).sum().0
+        });
+        assert!(gradient.iter().skip(1).step_by(2).all(|&slope| slope == 0.0), "{}: {gradient:?}", entry.name);
+        let mut faults = gradient_faults(entry, case, gradient.into_iter().step_by(2).collect());
+        faults.extend(value_fault(case, Way::AsWritten, value));
+        assert!(faults.is_empty(), "{}: {faults:?}", entry.name);
+    }
 }
 
 #[test]

@@ -5,13 +5,14 @@ use super::*;
 use crate::backend::Compiled;
 use crate::dist::{Beta, Dirichlet, Gamma, InvGamma, LogNormal, Mixture, Normal, Uniform};
 use crate::ir::Dtype;
+use crate::ErrorKind;
 
 const DRAWS: usize = 20_000;
 
 /// Says so if the fraction of hits is too far from `probability`.
 fn misfit(hits: impl Iterator<Item = bool>, probability: f64, context: impl std::fmt::Debug) -> Option<String> {
-    let fraction = hits.filter(|&hit| hit).count() as f64 / DRAWS as f64;
-    let error = (probability * (1.0 - probability) / DRAWS as f64).abs().sqrt();
+    let (hits, count) = hits.fold((0.0, 0.0), |(hits, count), hit| (hits + f64::from(hit), count + 1.0));
+    let (fraction, error) = (hits / count, (probability * (1.0 - probability) / count).abs().sqrt());
     ((fraction - probability).abs() > STANDARD_ERRORS * error + 1e-12)
         .then(|| format!("{context:?}: {fraction} is not {probability}"))
 }
@@ -27,7 +28,8 @@ fn draws_follow_the_distribution_and_have_a_density() {
             let site = erased((entry.build)(parameters).iid(DRAWS));
             let x = site.draw(key()).unwrap();
             assert_eq!(x.ty(), site.ty());
-            let is_inside = (x.dtype() == Dtype::F64).then(|| Real(site.support().unconstrain(x)).is_finite().0);
+            let is_inside =
+                site.support().free_shape(&x.shape()).map(|_| Real(site.support().unconstrain(x)).is_finite().0);
             vec![x, observe(&site, Real(x.convert(Dtype::F64))), is_inside.unwrap_or(site.support().contains(x))]
         });
         let results = Compiled::new(&function.unwrap()).unwrap().call(&scalars(&parameters)).unwrap();
@@ -37,6 +39,59 @@ fn draws_follow_the_distribution_and_have_a_density() {
         for (cut, probability) in cuts.iter().zip(probabilities) {
             let hits = x.iter().step_by(x.len() / DRAWS).map(|x| x <= cut);
             faults.extend(misfit(hits, probability, (context, cut)));
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+/// Each parameter in turn takes sizes over the whole range of floats.
+#[test]
+fn any_parameters_give_an_error_or_draws_that_have_a_density() {
+    const COPIES: usize = 16;
+    let mut faults = vec![];
+    for entry in entries().filter(|entry| entry.cases()[0].x.len() == 1) {
+        let ordinary = &entry.cases()[0].parameters;
+        let function = traced(&scalars(ordinary), |parameters| {
+            let site = erased((entry.build)(parameters).iid(COPIES));
+            site.check_parameters();
+            let x = site.draw(key()).unwrap();
+            vec![x, site.support().contains(x), site.log_density(x)]
+        });
+        let function = function.unwrap();
+        for (k, size) in (0..ordinary.len()).flat_map(|k| [-1e300, 1e-300, 1e-17, 1e17, 1e300].map(|size| (k, size))) {
+            let parameters = [&ordinary[..k], &[size], &ordinary[k + 1..]].concat();
+            let fault = match interpret(&function, scalars(&parameters)) {
+                Ok(results) => {
+                    let [x, is_inside, scores] = [0, 1, 2].map(|k| results[k].to_f64s());
+                    let wrong = (0..COPIES).find(|&k| !(is_inside[k] == 1.0 && scores[k] < f64::INFINITY));
+                    wrong.map(|k| format!("{:e} scores {}", x[k], scores[k]))
+                }
+                Err(error) => {
+                    (![ErrorKind::Parameter, ErrorKind::Limit].contains(&error.kind())).then(|| error.to_string())
+                }
+            };
+            faults.extend(fault.map(|fault| format!("{} {parameters:?}: {fault}", entry.name)));
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+/// Each distribution is cut at the first and the last of its reference points, and judged at those between.
+#[test]
+fn draws_follow_any_truncated_distribution() {
+    const COPIES: usize = 400;
+    let mut faults = vec![];
+    for entry in entries().filter(|entry| entry.cases()[0].x.len() == 1 && !entry.name.starts_with("Bernoulli")) {
+        let [parameters, cuts, levels] = entry.quantiles().remove(0);
+        let (from, to) = ((cuts.len() - 1) / 3, cuts.len() - 1);
+        let function = traced(&scalars(&parameters), |parameters| {
+            let site = erased((entry.build)(parameters).truncate(cuts[from].next_up(), cuts[to]).iid(COPIES));
+            vec![site.draw(key()).unwrap()]
+        });
+        let x = Compiled::new(&function.unwrap()).unwrap().call(&scalars(&parameters)).unwrap()[0].to_f64s();
+        for k in from..=to {
+            let probability = (levels[k] - levels[from]) / (levels[to] - levels[from]);
+            faults.extend(misfit(x.iter().map(|&x| x <= cuts[k]), probability, (entry.name, cuts[k])));
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));

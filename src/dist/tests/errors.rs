@@ -37,7 +37,8 @@ fn impossible_parameters_are_named_with_their_values() {
 #[test]
 fn a_check_that_the_sampler_skips_guards_only_what_the_density_shows() {
     let mut skipped = 0;
-    for entry in entries() {
+    // The check that truncation skips is on the probability of its interval, and not on one parameter.
+    for entry in entries().filter(|entry| !entry.name.starts_with("truncated")) {
         for case in entry.cases() {
             let checks = traced(&scalars(&case.parameters), |p| {
                 (entry.build)(p).check_parameters();

@@ -7,6 +7,8 @@ mod modifiers;
 mod multivariate;
 mod supports;
 mod table;
+mod tails;
+mod univariate;
 
 use super::site::Batch;
 use super::{Density, Site};
@@ -21,6 +23,16 @@ const VALUE_TOLERANCE: f64 = 1e-10;
 const GRADIENT_TOLERANCE: f64 = 1e-8;
 /// How many Monte Carlo standard errors an estimate may be from the truth.
 const STANDARD_ERRORS: f64 = 4.5;
+
+/// What rounding leaves in the derivative for a huge input, such as a dispersion in its Poisson limit. With respect to the
+/// logarithms of the inputs, it is a difference of terms as large as the largest derivative.
+fn cancellation(inputs: &[f64], gradient: &[f64], k: usize) -> f64 {
+    let largest = inputs.iter().zip(gradient).map(|(x, slope)| (x * slope).abs()).fold(0.0, f64::max);
+    if inputs[k].abs() < 1e16 {
+        return 0.0;
+    }
+    4.0 * f64::EPSILON * largest / inputs[k].abs()
+}
 
 fn traced(inputs: &[Tensor], body: impl FnOnce(&[Real]) -> Vec<Node>) -> Result<Function> {
     let types: Vec<_> = inputs.iter().map(|input| input.ty().clone()).collect();

@@ -173,3 +173,29 @@ fn discrete_supports_have_no_free_values() {
     })
     .unwrap();
 }
+
+/// The sum is the trapezoidal rule over t, where u = sinh t reaches far into heavy tails. Its error is that of a jump.
+#[test]
+fn every_scalar_density_integrates_to_one_through_its_map_and_has_slopes_where_chains_start() {
+    const STEP: f64 = 0.004;
+    let t: Vec<f64> = (-3000..=3000).map(|k| f64::from(k) * STEP).collect();
+    for entry in super::table::entries().filter(|entry| entry.cases()[0].x.len() == 1) {
+        let parameters = scalars(&entry.cases()[0].parameters);
+        let ln_density = |parameters: &[Real], u: Real| {
+            let site = erased((entry.build)(parameters).iid(u.len()));
+            site.support().free_shape(&u.shape())?;
+            let (x, ln_jacobian) = constrain(&site, u);
+            Some(site.log_density(x) + ln_jacobian)
+        };
+        let found = run(&parameters, |p| Vec::from_iter(ln_density(p, Real::from(&t).sinh()))).unwrap();
+        let Some(heights) = found.first() else { continue };
+        // Where the value has overflowed, or rounded onto a bound, NaN rejects it.
+        let terms = heights.iter().zip(&t).filter(|(height, t)| !height.is_nan() || t.sinh().abs() < 30.0);
+        let total: f64 = terms.map(|(height, t)| height.exp() * t.cosh() * STEP).sum();
+        assert!((total - 1.0).abs() < 3e-3, "{}: {total}", entry.name);
+
+        let inputs = [&[vector(&[-2.0, 0.0, 2.0])], &parameters[..]].concat();
+        let (value, gradient) = differentiate(&inputs, |x| ln_density(&x[1..], x[0]).unwrap().sum());
+        assert!(gradient.iter().chain([&value]).all(|x| x.is_finite()), "{}: {value}, {gradient:?}", entry.name);
+    }
+}

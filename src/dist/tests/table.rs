@@ -55,7 +55,7 @@ pub(super) use table;
 
 /// The rows of all the parts of the table.
 pub fn entries() -> impl Iterator<Item = &'static Entry> {
-    [super::multivariate::ROWS, BASIC].into_iter().flatten()
+    [super::multivariate::ROWS, BASIC, super::univariate::ROWS].into_iter().flatten()
 }
 
 static FIXTURE: &str = include_str!("../../../tests/fixtures/distributions.txt");
@@ -123,7 +123,7 @@ impl Entry {
         self.rows("draws").into_iter().map(|row| row.try_into().unwrap()).collect()
     }
 
-    fn rows(&self, kind: &str) -> Vec<Vec<Vec<f64>>> {
+    pub fn rows(&self, kind: &str) -> Vec<Vec<Vec<f64>>> {
         let prefix = format!("{kind} | {} | ", self.name);
         let numbers = |group: &str| group.split_whitespace().map(|number| number.parse().unwrap()).collect();
         let lines = self.fixture.lines();

@@ -6,7 +6,8 @@
 
 use std::f64::consts::TAU;
 
-use crate::lang::Real;
+use super::elementary::atanh_excess;
+use crate::lang::{Bool, Real};
 
 /// Below this size the usual formulas are within about 3·10⁻¹¹.
 const LARGE: f64 = 1e4;
@@ -24,13 +25,16 @@ pub(crate) fn poisson_peak(k: Real) -> Real {
 /// P(k; `mean`) + `offset`, of which `usual` is the usual formula. Far from the peak that is accurate, because the
 /// result is then at least k/60.
 pub(crate) fn poisson_term(k: Real, mean: Real, offset: Real, usual: Real) -> Real {
-    // With v = (k − m)/(k + m), ln(k/m) is 2·atanh v, so the deviance is (k − m)·v + 2k·(v³/3 + v⁵/5 + …).
     let excess = k - mean;
-    let v = (0.5 * excess) / (0.5 * k + 0.5 * mean);
-    let square = v * v;
-    let series = (1..8).rev().fold(Real::from(2.0 / 17.0), |sum, j| sum * square + 2.0 / f64::from(2 * j + 1));
-    let deviance = v * (excess + k * (square * series));
-    unless_large(k, usual, square.lt(0.01).select(poisson_peak(k) + offset - deviance, usual))
+    let (is_near, deviance) = near_deviance(k, excess, 0.5 * k + 0.5 * mean);
+    unless_large(k, usual, is_near.select(poisson_peak(k) + offset - deviance, usual))
+}
+
+/// Whether m = k − `excess` is near k, and the deviance if it is. `middle` is halfway between them.
+pub(super) fn near_deviance(k: Real, excess: Real, middle: Real) -> (Bool, Real) {
+    // With v = (k − m)/(k + m), ln(k/m) is 2·atanh v, so the deviance is (k − m)·v + 2k·(v³/3 + v⁵/5 + …).
+    let v = (0.5 * excess) / middle;
+    ((v * v).lt(0.01), v * (excess + k * atanh_excess(v * v)))
 }
 
 /// The log density of Gamma(`shape`, `rate`) at `x`, which is P(shape; rate·x) + ln(shape/x).
