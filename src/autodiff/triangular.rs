@@ -3,8 +3,8 @@
 use super::adjoint::Adjoint;
 use super::pullback::product;
 use super::slopes::is_finite;
-use crate::ir::{Binary, Compare, Node};
-use crate::lang::linalg::matrix::mask;
+use crate::ir::{Binary, Compare, Node, Op};
+use crate::lang::linalg::matrix::{column, mask, row};
 
 /// The lower triangle of a square matrix, with its diagonal multiplied by `diagonal`.
 pub(super) fn lower_triangle(matrix: Node, diagonal: f64) -> Node {
@@ -13,6 +13,9 @@ pub(super) fn lower_triangle(matrix: Node, diagonal: f64) -> Node {
 
 /// `rule(dy)`, but exactly 0 if all of `dy` is, as when a factor that is NaN goes unused.
 pub(super) fn if_used(dy: Adjoint, rule: impl Fn(Node) -> Node) -> Adjoint {
+    if !dy.masked {
+        return dy.mask(rule);
+    }
     // What is finite is 0 already, and must keep its derivative in `dy`.
     dy.mask(|dy| {
         let share = rule(dy);
@@ -24,11 +27,35 @@ pub(super) fn if_used(dy: Adjoint, rule: impl Fn(Node) -> Node) -> Adjoint {
 /// Φ(S + Sᵀ), where S = L⁻ᵀ·Φ(Lᵀ·L̄)·L⁻¹.
 pub(super) fn cholesky(factor: Node, dy: Adjoint) -> Adjoint {
     let t = |matrix: Node| matrix.transpose(&[1, 0]);
-    if_used(dy, |dy| {
-        let inner = lower_triangle(t(factor).dot(lower_triangle(dy, 1.0)), 0.5);
-        let s = factor.solve(true, t(factor.solve(true, inner)));
+    let share = |product: Node| {
+        let s = factor.solve(true, t(factor.solve(true, lower_triangle(product, 0.5))));
         lower_triangle(s + t(s), 0.5)
+    };
+    // Φ(Lᵀ·L̄) reads only the lower triangle of L̄. So after L·z, whose L̄ is g·zᵀ, it needs no product of matrices.
+    let mut rank_one = None;
+    let dy = dy.map(|whole| {
+        rank_one = outer_product(whole);
+        rank_one.map_or(whole, |(_, g, _)| g)
+    });
+    if_used(dy, |dy| match rank_one {
+        Some((op, _, z)) => share(t(factor).dot(column(dy)).binary(op, row(z))),
+        None => share(t(factor).dot(lower_triangle(dy, 1.0))),
     })
+}
+
+/// The multiplication, the column and the row whose outer product is `matrix`.
+fn outer_product(matrix: Node) -> Option<(Binary, Node, Node)> {
+    let n = *matrix.shape().first().filter(|&&n| n > 1)?;
+    let (op, args) = match matrix.definition()? {
+        (Op::Reshape(_), args) => args[0].definition()?,
+        definition => definition,
+    };
+    let Op::Binary(op @ (Binary::Mul | Binary::Weigh)) = op else { return None };
+    let vector = |k: usize, lens: [usize; 2]| match args[k].definition()? {
+        (Op::Broadcast(_), own) if own[0].len() == n && own[0].shape().starts_with(&lens) => Some(own[0].flatten()),
+        _ => None,
+    };
+    Some((op, vector(0, [n, 1])?, vector(1, [1, n])?))
 }
 
 /// For X = L⁻¹·B, the share of L, which is the lower triangle of −B̄·Xᵀ, or else that of B, which is B̄ = L⁻ᵀ·X̄.

@@ -5,6 +5,7 @@
 
 mod algebra;
 mod batch;
+mod factors;
 mod fold;
 mod indexing;
 mod rows;
@@ -76,6 +77,10 @@ fn optimize_with(function: &Function, options: Options) -> Result<Function> {
 /// [`autodiff::value_and_gradient`] for a function whose first result is a log density, optimised before and after.
 pub(crate) fn log_density_with_gradient(function: &Function) -> Result<Function> {
     let simplified = optimize_with(&drop_dead_code(function)?, SIMPLIFYING)?;
+    let simplified = match factors::factorize_once(&simplified)? {
+        Some((rewritten, _)) => finish("factorising once", rewritten)?,
+        None => simplified,
+    };
     let density = finish("distributing sums", sums::distribute(&simplified)?)?;
     optimize_with(&autodiff::value_and_gradient(&density, FINISHING)?, FINISHING)
 }

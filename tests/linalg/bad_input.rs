@@ -42,6 +42,9 @@ fn data_that_cannot_be_factorised_names_the_site_the_line_and_the_cause() {
     fails([[1.0, 0.0], [0.0, -3.0]], cholesky, "a.cholesky()", "but has -3.0 on its diagonal");
     fails([[1.0, f64::INFINITY], [0.0, 1.0]], cholesky, "a.cholesky()", "must be finite, but has inf at [0, 1]");
     fails(ASYMMETRIC, |a| a.symmetric_eigen().0, "a.symmetric_eigen()", "must be symmetric");
+    let (negative, says) = ([[1.0, 0.5], [0.5, -1.0]], "must be finite, but has NaN at [1, 1]");
+    fails(negative, |a| a.sqrt().cholesky(), "a.sqrt().cholesky()", says);
+    fails(negative, |a| a.sqrt().symmetric_eigen().0, "a.sqrt().symmetric_eigen()", says);
     fails([[1.0, 2.0], [2.0, 4.0]], |a| a.solve([1.0, 1.0]), "a.solve([1.0, 1.0])", "`solve` must have an inverse");
     fails([[0.1, 0.3], [0.7, 2.1]], |a| a.inverse(), "a.inverse()", "singular to rounding error");
     fails([[0.0; 2]; 2], |a| a.ln_determinant(), "a.ln_determinant()", "`ln_determinant` must have an inverse");

@@ -66,6 +66,11 @@ fn derivatives_match_differences() {
     for n in [1, 4, 7] {
         let args = [tensor(&factor(n).dot(&factor(n).t()))];
         assert_gradient(&traced(&args, |a| weighed(a[0].cholesky())), &args);
+        for rows in [0..n, n / 2..n] {
+            let coloured = |a: &[Node]| a[0].cholesky().dot(a[1]).slice(Window::range(0, rows));
+            let args = [args[0].clone(), reals(&[n], 3)];
+            assert_gradient(&traced(&args, |a| weighed(coloured(a))), &args);
+        }
         let looped = |a: &[Node]| repeat(3i64.into(), 3, a, |_, a| Step::next(vec![a[0].cholesky()], vec![])).state[0];
         assert_gradient(&traced(&args, |a| weighed(looped(a))), &args);
         for (shape, transposed) in [(&[n][..], false), (&[n], true), (&[n, 3], false), (&[n, 3], true)] {

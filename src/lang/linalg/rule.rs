@@ -26,14 +26,20 @@ fn last_axes(x: Node, count: usize, op: Binary) -> Node {
     x.reduce(op, &(x.rank().saturating_sub(count)..x.rank()).collect::<Vec<_>>())
 }
 
+/// It is finite even if `size` is not, so that the rule fails at the entry that is not finite and not beside it.
+fn root_of_tolerance(size: Node) -> Node {
+    (ASYMMETRY * Real(size).is_finite().select(Real(size).abs(), f64::MAX)).sqrt().0
+}
+
 impl Rule {
     pub(crate) fn new(holds: Node, values: &[Node], complaint: fn(&Evidence) -> String) -> Rule {
         Rule { holds, values: values.to_vec(), complaint }
     }
 
-    /// Finite and symmetric. `scale` broadcasts against `x`.
-    fn symmetric_at(x: Node, scale: Node) -> Rule {
-        let holds = Real(x - transposed(x)).abs().le(Real(scale));
+    /// Finite, and symmetric to within `down`·`across`, which broadcast against `x`. Their product is not formed, so that
+    /// the rule costs O(n) once the optimiser has found the difference to be 0.
+    fn symmetric_at(x: Node, down: Node, across: Node) -> Rule {
+        let holds = Real(Real(x - transposed(x)).abs().0.weigh(down.recip())).le(Real(across));
         Rule::new(holds.0, &[x, transposed(x)], |found| {
             let ([i, j], here, there) = (entry(found), found.values[0], found.values[1]);
             match (here.to_f64().is_finite(), there.to_f64().is_finite()) {
@@ -46,20 +52,20 @@ impl Rule {
 
     /// Finite, and symmetric on the scale of its largest entry.
     pub(crate) fn symmetric(x: Node) -> Rule {
-        let largest = Real(last_axes(Real(x).abs().0, 2, Binary::Max)).min(f64::MAX).max(0.0);
-        Rule::symmetric_at(x, (ASYMMETRY * largest).0.spread(&[], &[1, 1]))
+        let root = root_of_tolerance(last_axes(Real(x).abs().0, 2, Binary::Max)).spread(&[], &[1, 1]);
+        Rule::symmetric_at(x, root, root)
     }
 
     /// Finite, symmetric on the scale of each row and column, and with a Cholesky `factor`.
     pub(crate) fn positive_definite(x: Node, factor: Node) -> [Rule; 2] {
-        let roots = (ASYMMETRY * Real(diagonal(x)).abs().min(f64::MAX)).sqrt().0;
+        let roots = root_of_tolerance(diagonal(x));
         let has_factor = last_axes(Real(diagonal(factor)).gt(0.0).0, 1, Binary::And);
         let definite =
             Rule::new(has_factor, &[last_axes(diagonal(x), 1, Binary::Min)], |found| match found.values[0] {
                 least if least.to_f64() <= 0.0 => format!("be positive definite, but has {least} on its diagonal"),
                 _ => "be positive definite, but has an eigenvalue that is negative or rounds to 0".to_owned(),
             });
-        [Rule::symmetric_at(x, column(roots) * row(roots)), definite]
+        [Rule::symmetric_at(x, column(roots), row(roots)), definite]
     }
 
     /// Finite and lower triangular, with a positive diagonal.
