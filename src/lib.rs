@@ -111,6 +111,10 @@ struct ParticlesManual;
 struct DensitiesManual;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/linear-algebra.md")]
+struct LinearAlgebraManual;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/distributions.md")]
 struct DistributionsManual;
 

@@ -28,8 +28,11 @@ const MIN_ORDER: usize = 4;
 /// Mirrored entries that differ by more than this, relative to the largest, are left for the model's checks to judge.
 const ASYMMETRY: f64 = 1e-12;
 
-/// The rewritten `function`, which is simplified, and what was done at each line. It has dead code.
-pub(super) fn factorize_once(function: &Function) -> Result<Option<(Function, Vec<(Location, &'static str)>)>> {
+/// What was done at a line.
+pub(super) type Note = (Location, &'static str);
+
+/// Rewrites a simplified `function`, unless nothing in it suits. The result has dead code.
+pub(super) fn factorize_once(function: &Function) -> Result<Option<(Function, Vec<Note>)>> {
     let mut has_factors = false;
     function.walk(&function.body, &mut |inst| has_factors |= is_candidate(function, inst));
     if !has_factors {
@@ -53,7 +56,7 @@ struct Pass<'f> {
     spectra: FxHashMap<Value, Spectrum>,
     /// The operands and results of rewritten operations. Their parts come from their terms, so that nobody builds them.
     split: FxHashSet<Node>,
-    notes: Vec<(Location, &'static str)>,
+    notes: Vec<Note>,
 }
 
 impl<'f> Replay<'f> for Pass<'f> {
