@@ -1,8 +1,7 @@
 //! One step of Dormand and Prince's 5(4) pair, and the polynomial of order 4 that runs through it.
 
 use super::{combined, scaled, System};
-use crate::ir::{Binary, Node};
-use crate::lang::Real;
+use crate::ir::Node;
 
 /// For each stage after the first, how far into the step it lies, and the weights of the stages before it. The last is
 /// the solution of order 5, so its slope is also the first of the next step.
@@ -29,14 +28,6 @@ const BULGE: [f64; 7] = [
 ];
 
 pub(super) const TERMS: usize = 5;
-/// The weight of each of [`Trial::terms`] at the fraction θ of a step: a row for each power of θ, from the fourth down.
-const WEIGHTS: [[f64; TERMS]; 5] = [
-    [0.0, 0.0, 0.0, 0.0, 1.0],
-    [0.0, -2.0, 1.0, 1.0, -2.0],
-    [0.0, 3.0, -2.0, -1.0, 1.0],
-    [0.0, 0.0, 1.0, 0.0, 0.0],
-    [1.0, 0.0, 0.0, 0.0, 0.0],
-];
 
 /// A step that may yet be rejected. Each vector holds the pieces of a state.
 pub(super) struct Trial {
@@ -61,9 +52,8 @@ impl Trial {
     }
 }
 
-/// The states at `fractions` of the steps whose terms are `terms`, which has the axes (step, term, number).
-pub(super) fn interpolate(terms: Node, fractions: Node) -> Node {
-    let rows = WEIGHTS.map(|row| Real::from(row).0.reshape(&[1, TERMS]));
-    let weights = rows[1..].iter().fold(rows[0], |sum, &row| sum * fractions.spread(&[], &[1]) + row);
-    (terms * weights.spread(&[], &[1])).reduce(Binary::Add, &[1])
+/// One piece of the state at the fraction θ of a step, from that piece of its [`Trial::terms`].
+pub(super) fn interpolate([from, change, first, last, bulge]: [Node; TERMS], theta: Node) -> Node {
+    let (rest, lead) = (-theta + 1.0, first - change);
+    from + theta * (change + rest * (lead + theta * (change - last - lead + rest * bulge)))
 }

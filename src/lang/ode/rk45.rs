@@ -1,4 +1,4 @@
-//! The adaptive solver: one loop over trial steps, and then array code for the output times.
+//! The adaptive solver: one loop over trial steps, and then one over the output times.
 //!
 //! The loop stacks nothing. A step leaves the terms of its polynomial in a table with a row for each output time, so
 //! neither the solution nor its derivative does any work in proportion to the limit on steps.
@@ -17,7 +17,7 @@ use crate::{Error, ErrorKind, Traced};
 /// Below this, rounding would decide which steps are accepted.
 const LEAST_RELATIVE_TOLERANCE: f64 = 1e-14;
 /// The next step is this fraction of the one whose error would just be accepted, within these factors of the last.
-const SAFETY: f64 = 0.9;
+const SAFETY: f64 = 0.8;
 const FACTORS: (f64, f64) = (0.2, 10.0);
 /// How far to go if every output time is the initial one, so that there is a step to interpolate in.
 const TOKEN_SPAN: f64 = 1e-100;
@@ -165,9 +165,30 @@ impl<'a> Run<'a> {
             Step { again: again.0, state: nodes_of(&next), rows: vec![] }
         });
         let last = with_nodes(&first, &looped.state);
+        Solution { is_valid: self.check(&last), rows: self.outputs(&last) }
+    }
+
+    /// The state at each output time that has been passed. The other rows may hold anything.
+    fn outputs(&self, last: &Progress) -> Node {
         let Places { rows, starts, sizes } = last.places;
         let fractions = (self.offsets - starts.0) / sizes.0;
-        Solution { is_valid: self.check(&last), rows: interpolate(last.table.0.gather(&[rows.0]), fractions) }
+        let looped = repeat(last.passed.0, self.count, &[], |output, _| {
+            let (row, fraction) = (self.row(Int(rows.0.gather(&[output]))), fractions.gather(&[output]));
+            let terms = |piece| std::array::from_fn(|term| last.table.0.gather(&self.cell(row, term, piece)));
+            Step::next(vec![], (0..last.state.len()).map(|piece| interpolate(terms(piece), fraction)).collect())
+        });
+        self.system.joined(&[self.count], &looped.stacks)
+    }
+
+    /// `index`, proved once to be a row of the table, so that no access clamps it again.
+    fn row(&self, index: Int) -> Int {
+        index.max(0).min(self.count as i64 - 1)
+    }
+
+    /// The indices in the table of one piece of a term.
+    fn cell(&self, row: Int, term: usize, piece: usize) -> Vec<Node> {
+        let number = self.system.is_in_scalars.then(|| (piece as i64).into());
+        [row.0, (term as i64).into()].into_iter().chain(number).collect()
     }
 
     /// The first trial would change the state by a tenth, or by a tenth of its tolerance if that is more, and covers at
@@ -218,7 +239,7 @@ impl<'a> Run<'a> {
         };
 
         let end = wanted.ge(left).select(self.span, now.elapsed + size);
-        let row = now.passed.max(0).min(self.count as i64 - 1);
+        let row = self.row(now.passed);
         let (passed, places) = self.place_outputs(&now.places, is_accepted, row, [now.elapsed, size, end]);
         Progress {
             elapsed: is_accepted.select(end, now.elapsed),
@@ -232,10 +253,9 @@ impl<'a> Run<'a> {
     }
 
     fn with_terms(&self, mut table: Node, row: Int, trial: &Trial) -> Node {
-        let axes = if self.system.is_in_scalars { 3 } else { 2 };
-        for (term, pieces) in (0i64..).zip(&trial.terms) {
-            for (number, &piece) in (0i64..).zip(pieces) {
-                table = table.scatter(&[row.0, term.into(), number.into()][..axes], Combine::Set, piece);
+        for (term, pieces) in trial.terms.iter().enumerate() {
+            for (piece, &value) in pieces.iter().enumerate() {
+                table = table.scatter(&self.cell(row, term, piece), Combine::Set, value);
             }
         }
         table

@@ -1,6 +1,5 @@
 //! Solutions and their derivatives against closed forms and SciPy, and what a failure does.
 
-use super::{Rk4, Rk45};
 use crate::prelude::*;
 use crate::{ad, Error, ErrorKind, Result};
 
