@@ -42,8 +42,8 @@ pub use infer::{
     Current, Gibbs, Hmc, Infer, Kernel, LogDensity, Metric, MoveOutcome, Nuts, Propose, RandomWalk, Resimulate, Sampler,
 };
 pub use lang::{
-    parallel, unroll, Bool, CustomError, CustomOp, GpKernel, Int, IntoAxes, IntoShape, KeepDims, Parallel, Real,
-    Sliding, SortOrder, Traced,
+    parallel, unroll, Bool, CustomError, CustomOp, GpKernel, Int, IntoAxes, IntoShape, KeepDims, Parallel, Real, Rk4,
+    Rk45, Sliding, SortOrder, Traced,
 };
 pub use model::{density, AddressGraph, ChoiceValue, Choices, Missing, Model, Selection, SiteInfo, SiteKind};
 pub use posterior::{Fit, Rejection, Row, Summary, Undefined};
@@ -57,8 +57,8 @@ pub mod prelude {
         Uniform,
     };
     pub use crate::dist::{
-        DirichletMultinomial, GaussianRandomWalk, InvWishart, Lkj, MultiNormal, MultiStudentT, Multinomial,
-        UniformSphere, Wishart, ZeroSumNormal,
+        DirichletMultinomial, GaussianRandomWalk, HiddenMarkov, InvWishart, Lkj, MultiNormal, MultiStudentT,
+        Multinomial, UniformSphere, Wishart, ZeroSumNormal,
     };
     pub use crate::{
         choices, factor, record, sample, select, untraced, Choices, CompiledModel, Missing, Model, ParticleFilter,
@@ -68,7 +68,7 @@ pub mod prelude {
     pub use crate::{
         infer, Current, Fit, Gibbs, Hmc, Infer, LogDensity, Metric, Nuts, Propose, RandomWalk, Resimulate, Sampler,
     };
-    pub use crate::{KeepDims, Sliding, SortOrder};
+    pub use crate::{KeepDims, Rk4, Rk45, Sliding, SortOrder};
 }
 
 /// What the macros expand to. It may change in any release.
@@ -93,6 +93,10 @@ struct OperationsManual;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/differentiation.md")]
 struct DifferentiationManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/odes.md")]
+struct OdesManual;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/models.md")]

@@ -93,8 +93,8 @@ pub use logistic::{LogLogistic, Logistic};
 pub use mixture::{Components, Mixture, Weights};
 pub use modified::Modified;
 pub use multivariate::{
-    DirichletMultinomial, GaussianRandomWalk, InvWishart, Lkj, MultiNormal, MultiStudentT, Multinomial, UniformSphere,
-    Wishart, ZeroSumNormal,
+    DirichletMultinomial, GaussianRandomWalk, HiddenMarkov, InvWishart, Lkj, MultiNormal, MultiStudentT, Multinomial,
+    UniformSphere, Wishart, ZeroSumNormal,
 };
 pub use negative_binomial::NegativeBinomial;
 pub use normal::{HalfNormal, Normal};

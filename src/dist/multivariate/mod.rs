@@ -3,6 +3,7 @@
 mod bartlett;
 mod dirichlet_multinomial;
 mod flat;
+mod hidden_markov;
 mod lkj;
 mod multi_normal;
 mod multi_student_t;
@@ -17,6 +18,7 @@ mod zero_sum;
 use std::panic::Location;
 
 pub use dirichlet_multinomial::DirichletMultinomial;
+pub use hidden_markov::HiddenMarkov;
 pub use lkj::Lkj;
 pub use multi_normal::MultiNormal;
 pub use multi_student_t::MultiStudentT;

@@ -68,7 +68,7 @@ impl Support {
     /// Whether each event of `x` is in the support.
     pub(crate) fn contains(&self, x: Node) -> Node {
         let in_range = self.is_in_range(x);
-        match self.kind {
+        let holds = match self.kind {
             Kind::Real | Kind::Integer | Kind::Bool => in_range,
             Kind::Ordered => last_axis::reduce(in_range & ascends(x), Binary::And),
             Kind::Simplex => last_axis::reduce(in_range, Binary::And) & is_one(last_axis::sum(x)),
@@ -78,7 +78,8 @@ impl Support {
                 let in_range = in_range.reduce(Binary::And, &(rank..x.rank()).collect::<Vec<_>>());
                 self.rules(x).iter().fold(in_range, |all, rule| all & rule.holds(rank))
             }
-        }
+        };
+        self.over_sequences(holds, Binary::And)
     }
 
     /// Emits checks that fail wherever [`Support::contains`] is false.

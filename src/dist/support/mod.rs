@@ -26,6 +26,8 @@ pub(crate) struct Support {
     pieces: Vec<Bounds>,
     /// Or it lies within one of these, which censoring and extra zeros add. Real ones have a probability, not a density.
     atoms: Vec<Bounds>,
+    /// How many axes before those of its kind also lie within one event.
+    sequence_axes: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,7 +44,7 @@ enum Kind {
 
 impl Support {
     fn new(kind: Kind, lower: Option<Node>, upper: Option<Node>) -> Support {
-        Support { kind, pieces: vec![Bounds { lower, upper, excludes_lower: false }], atoms: vec![] }
+        Support { kind, pieces: vec![Bounds { lower, upper, excludes_lower: false }], atoms: vec![], sequence_axes: 0 }
     }
 
     /// The bounds are finite, and broadcast against the value.
@@ -63,6 +65,7 @@ impl Support {
             kind: Kind::Real,
             pieces: vec![Bounds { lower: Some(0.0.into()), upper: None, excludes_lower: true }],
             atoms: vec![],
+            sequence_axes: 0,
         }
     }
 
@@ -100,6 +103,16 @@ impl Support {
         Support { kind: Kind::Ordered, ..self }
     }
 
+    /// Sequences of its events, each of which is one event.
+    pub(super) fn sequences(self) -> Support {
+        Support { sequence_axes: self.sequence_axes + 1, ..self }
+    }
+
+    /// Folds what `x` has for each element of a sequence.
+    fn over_sequences(&self, x: Node, op: Binary) -> Node {
+        x.reduce(op, &(x.rank().saturating_sub(self.sequence_axes)..x.rank()).collect::<Vec<_>>())
+    }
+
     pub(super) fn joint_set(&self) -> Option<Joint> {
         match self.kind {
             Kind::Joint(set) => Some(set),
@@ -108,14 +121,15 @@ impl Support {
     }
 
     pub(super) fn is_same_kind(&self, other: &Support) -> bool {
-        self.kind == other.kind
+        (self.kind, self.sequence_axes) == (other.kind, other.sequence_axes)
     }
 
     /// The union of one or more supports of the same kind.
     pub(super) fn union(parts: impl Iterator<Item = Support>) -> Support {
-        let (mut union, mut seen) = (Support { kind: Kind::Real, pieces: vec![], atoms: vec![] }, FxHashSet::default());
+        let (mut union, mut seen) =
+            (Support { kind: Kind::Real, pieces: vec![], atoms: vec![], sequence_axes: 0 }, FxHashSet::default());
         for part in parts {
-            union.kind = part.kind;
+            (union.kind, union.sequence_axes) = (part.kind, part.sequence_axes);
             union.atoms.extend(part.atoms);
             union.pieces.extend(part.pieces.into_iter().filter(|&piece| seen.insert(piece)));
         }
@@ -183,13 +197,14 @@ impl Support {
 
     /// The value at a point of unconstrained space, and ln |Jacobian| for each event. Discrete values map to themselves.
     pub(crate) fn constrain(&self, free: Node, shape: &[usize]) -> (Node, Node) {
-        match self.kind {
+        let (x, ln_jacobian) = match self.kind {
             Kind::Real => self.hull().constrain(free),
             Kind::Ordered => ordered::constrain(self.hull(), free),
             Kind::Simplex => simplex::constrain(free),
             Kind::Joint(set) => set.constrain(free, shape.last().copied().unwrap_or(1)),
             Kind::Integer | Kind::Tally | Kind::Bool => (free, Node::from(0.0).broadcast(shape)),
-        }
+        };
+        (x, self.over_sequences(ln_jacobian, Binary::Add))
     }
 
     /// The inverse of [`Support::constrain`]. It is infinite on the boundary.

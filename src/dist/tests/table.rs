@@ -55,7 +55,7 @@ pub(super) use table;
 
 /// The rows of all the parts of the table.
 pub fn entries() -> impl Iterator<Item = &'static Entry> {
-    [super::multivariate::ROWS, BASIC, super::univariate::ROWS].into_iter().flatten()
+    [super::multivariate::ROWS, super::multivariate::SEQUENCES, BASIC, super::univariate::ROWS].into_iter().flatten()
 }
 
 static FIXTURE: &str = include_str!("../../../tests/fixtures/distributions.txt");

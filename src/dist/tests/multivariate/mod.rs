@@ -81,3 +81,18 @@ pub static ROWS: &[Entry] = table! { FIXTURE, p;
     "ZeroSumNormal": ZeroSumNormal::new(p[0], 3), [SCALE], [&[1.0, 0.5, -1.499]];
     "UniformSphere": UniformSphere::new(3 + p.len()), [], [&[0.6, 0.0, 0.799], &[0.0; 3]];
 };
+
+static HIDDEN_MARKOV_FIXTURE: &str = include_str!("../../../../tests/fixtures/hidden_markov.txt");
+
+fn hidden_markov(p: &[Real]) -> HiddenMarkov<Real> {
+    let (initial, transition) =
+        (events(&[p[0], 1.0 - p[0]], &[2]), events(&[1.0 - p[1], p[1], p[2], 1.0 - p[2]], &[2, 2]));
+    let emissions = [Normal::new(-1.0, 1.0), Normal::new(events(&p[3..4], &[1]), events(&p[4..], &[1]))];
+    HiddenMarkov::new(initial, transition, emissions, 3)
+}
+
+const NEGATIVE: &[f64] = &[-0.1, NAN];
+
+pub static SEQUENCES: &[Entry] = table! { HIDDEN_MARKOV_FIXTURE, p;
+    "HiddenMarkov": hidden_markov(p), [("initial", NEGATIVE), ("row 0", NEGATIVE), ("row 1", NEGATIVE), LOCATION, SCALE], [];
+};
