@@ -29,7 +29,11 @@ pub(super) fn assign(function: &Function, graph: &Graph, flow: &Flow) -> Result<
 fn refuse_nan(function: &Function, graph: &Graph, first: &Marks<usize>) -> Result<()> {
     for inst in function.insts(&function.body) {
         let Op::Data(data) = &inst.op else { continue };
-        let Some(flat) = data.elements().position(|x| x.dtype == Dtype::F64 && x.to_f64().is_nan()) else { continue };
+        let (stored, is_nan) = (data.stored_transpose().unwrap_or(data), |bits: u64| f64::from_bits(bits).is_nan());
+        if data.ty().dtype != Dtype::F64 || !stored.words().iter().copied().any(is_nan) {
+            continue;
+        }
+        let flat = data.elements().position(|x| is_nan(x.bits)).expect("a transpose has the same elements");
         let (position, shape) = (unravel(flat, data.shape()), data.shape());
         let message = format!("the data is NaN at position {position:?} of an array of shape {shape:?}");
         let error = Error::new(ErrorKind::Data, message).at(inst.location);

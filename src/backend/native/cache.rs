@@ -12,7 +12,7 @@ use cranelift_codegen::ir;
 use super::machine::MachineCode;
 use crate::Result;
 
-/// A key and its code take about 100 bytes for each instruction.
+/// A fit has a few functions, and a sampler a few thousand instructions.
 pub(super) static CACHE: Cache = Cache::new(64, 1 << 18);
 
 /// Holds the functions that were used last. Code that it drops is freed once no program uses it.
