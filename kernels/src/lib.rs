@@ -11,24 +11,31 @@
 #![warn(missing_docs)]
 
 mod circular;
-mod coefficients;
+#[doc(hidden)]
+pub mod coefficients;
 mod elementwise;
 mod error_function;
 mod exponential;
 mod gamma;
-mod isa;
+#[doc(hidden)]
+pub mod isa;
+mod log_sums;
 mod logarithm;
 mod logistic;
 mod matrix;
 mod power;
+mod recurrence;
 pub mod scalar;
 #[cfg(test)]
 mod tests;
-mod wide;
+#[doc(hidden)]
+pub mod wide;
 
 use elementwise::Map;
-use isa::Path;
+use isa::{Job, Path};
+use log_sums::{LogSum, Logarithm};
 use matrix::{AddRowDots, CombineRows, Rows};
+use recurrence::Recurrence;
 
 /// The kernels of one instruction set that this CPU has.
 ///
@@ -61,6 +68,12 @@ impl Kernels {
     /// `"avx512"`, `"avx2"`, `"neon"` or `"portable"`.
     pub fn name(self) -> &'static str {
         self.0.name()
+    }
+
+    /// Runs a job of the caller's own.
+    #[inline(always)]
+    pub fn run(self, job: impl Job) {
+        self.0.run(job)
     }
 
     unary! {
@@ -96,6 +109,59 @@ impl Kernels {
     #[inline(never)]
     pub fn softplus_sigmoid(self, x: &[f64], softplus: &mut [f64], sigmoid: &mut [f64]) {
         self.0.run(Map::new(logistic::SoftplusSigmoid, [x], [softplus, sigmoid]))
+    }
+
+    /// Σ ln x. Each term adds an absolute error of about 10⁻¹⁶, as the rounding of its x does.
+    #[inline(never)]
+    pub fn sum_ln(self, x: &[f64]) -> f64 {
+        self.sum_of(logarithm::Ln, Kernels::ln, x)
+    }
+
+    /// Σ ln(1 + x), as accurate as the sum of the rounded terms. It is fast where no x is negative.
+    #[inline(never)]
+    pub fn sum_ln_1p(self, x: &[f64]) -> f64 {
+        self.sum_of(logarithm::Ln1p, Kernels::ln_1p, x)
+    }
+
+    #[inline(always)]
+    fn sum_of(self, logarithm: impl Logarithm, each: fn(Kernels, &[f64], &mut [f64]), x: &[f64]) -> f64 {
+        let mut total = None;
+        self.0.run(LogSum { logarithm, x, total: &mut total });
+        total.unwrap_or_else(|| self.sum_each(each, x))
+    }
+
+    #[inline(never)]
+    fn sum_each(self, each: fn(Kernels, &[f64], &mut [f64]), x: &[f64]) -> f64 {
+        let (mut terms, mut sums) = ([0.0; 128], [0.0; 8]);
+        for x in x.chunks(terms.len()) {
+            each(self, x, &mut terms[..x.len()]);
+            terms[x.len()..].fill(0.0);
+            for eight in terms.as_chunks::<8>().0 {
+                sums.iter_mut().zip(eight).for_each(|(sum, term)| *sum += term);
+            }
+        }
+        sums.iter().sum()
+    }
+
+    /// `states[t + 1] = factor * states[t] + terms[t]`, from the given `states[0]`. With `backwards`, the last term comes
+    /// first. With `keeps_zero`, a state of 0 times any factor is 0. Panics unless there is one more state than terms.
+    #[inline(never)]
+    pub fn recurrence(self, factor: f64, keeps_zero: bool, terms: &[f64], backwards: bool, states: &mut [f64]) {
+        assert_eq!(states.len(), terms.len() + 1);
+        let (start, mut job) = (states[0], Recurrence { factor, terms, backwards, states });
+        // Blocks need powers of the factor that neither underflow nor magnify errors, and finite terms.
+        if (1e-30..=1.0).contains(&factor.abs()) {
+            self.0.run(&mut job);
+            if job.states[terms.len()].is_finite() {
+                return;
+            }
+            job.states[0] = start;
+        }
+        if keeps_zero && !factor.is_finite() {
+            job.step_from(0, |state| if state == 0.0 { 0.0 } else { factor * state })
+        } else {
+            job.step_from(0, |state| factor * state)
+        }
     }
 
     /// xʸ, with the special cases of C's `pow`.

@@ -117,8 +117,6 @@ pub struct AddRowDots<'a> {
     pub sums: &'a mut [f64],
 }
 
-const LANE_NUMBERS: [f64; 8] = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0];
-
 impl AddRowDots<'_> {
     /// Needs at least one vector of columns.
     #[inline(always)]
@@ -140,8 +138,7 @@ impl AddRowDots<'_> {
         }
         // The last vector ends at the last column, and leaves out the lanes that are counted already.
         while at < len {
-            let from = at.min(len - lanes);
-            let is_new = Wide::load(simd, &LANE_NUMBERS, 0).ge(LANE_NUMBERS[at - from]);
+            let (from, is_new) = Wide::last_or_next(simd, at, len);
             let v = Wide::load(simd, self.v, from);
             for r in 0..R {
                 dots[r] = is_new.select(Wide::load(simd, rows[r], from).mul_add(v, dots[r]), dots[r]);

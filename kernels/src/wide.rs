@@ -128,6 +128,37 @@ impl<S: Isa, const N: usize> Wide<S, N> {
         Wide { simd: self.simd, parts: [total] }
     }
 
+    #[inline(always)]
+    pub fn split(self) -> [Wide<S, 1>; N] {
+        let mut vectors = [Wide::splat(self.simd, 0.0); N];
+        for (vector, part) in vectors.iter_mut().zip(self.parts) {
+            vector.parts = [part];
+        }
+        vectors
+    }
+
+    /// The last lane first.
+    #[inline(always)]
+    pub fn reversed(self) -> Self {
+        let mut reversed = self;
+        for (to, from) in
+            cast_slice_mut::<_, f64>(&mut reversed.parts).iter_mut().zip(cast_slice(&self.parts).iter().rev())
+        {
+            *to = *from;
+        }
+        reversed
+    }
+
+    #[inline(always)]
+    pub fn last(self) -> f64 {
+        cast_slice(&self.parts)[Self::LANES - 1]
+    }
+
+    #[inline(always)]
+    pub fn sqrt(self) -> Self {
+        each!(Wide, self.simd, |simd, i| simd.sqrt_f64s(self.parts[i]))
+    }
+
     /// The sum of the lanes, in an order that depends on the instruction set alone.
     #[inline(always)]
     pub fn sum(self) -> f64 {
@@ -224,6 +255,16 @@ impl<S: Isa, const N: usize> Wide<S, N> {
 
     comparisons!(lt => less_than_f64s, ge => greater_than_or_equal_f64s, equals => equal_f64s);
     integer_arithmetic!(add_bits => add_u64s, sub_bits => sub_u64s);
+}
+
+impl<S: Isa> Wide<S, 1> {
+    /// Where to read the vector that holds element `at` and ends by `end`, and which of its lanes are not before `at`.
+    #[inline(always)]
+    pub fn last_or_next(simd: S, at: usize, end: usize) -> (usize, Mask<S, 1>) {
+        const LANE_NUMBERS: [f64; 8] = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0];
+        let from = at.min(end - S::F64_LANES);
+        (from, Wide::load(simd, &LANE_NUMBERS, 0).ge(LANE_NUMBERS[at - from]))
+    }
 }
 
 impl<S: Isa, const N: usize> Mask<S, N> {

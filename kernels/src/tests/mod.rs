@@ -4,6 +4,7 @@ mod accuracy;
 mod matrix;
 mod power;
 mod slices;
+mod sums;
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
