@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{trace, Binary, Inst, Node, Op, Value, Window};
+use super::operands;
+use crate::ir::{trace, Binary, Dtype, Inst, Node, Op, Value, Window};
 
 #[derive(Clone, Copy)]
 pub(super) enum Batched {
@@ -98,7 +99,10 @@ impl Batch {
             (Op::Solve { .. }, Batched::Same(lower)) => {
                 Node::apply(op.clone(), &[lower, self.rows(args[1]).transpose(&[1, 0])]).transpose(&[1, 0])
             }
-            _ => Node::apply(op.clone(), &self.all_rows(args)),
+            _ => {
+                let args = self.all_rows(args);
+                before_gather(op, &args).unwrap_or_else(|| Node::apply(op.clone(), &args))
+            }
         }
     }
 
@@ -114,4 +118,19 @@ impl Batch {
         };
         self.set(inst.results[0], Batched::Same(total));
     }
+}
+
+/// f(x[i], y[i], c) as f(x, y, c)[i], where the vectors are much shorter than the indices. That does the work of a group
+/// once, and not for each of its rows.
+fn before_gather(op: &Op, args: &[Node]) -> Option<Node> {
+    let &[table, index] = &args.iter().find_map(|&arg| operands(arg, Op::Gather))?[..] else { return None };
+    let is_short = table.rank() == 1 && table.dtype() == Dtype::F64 && 2 * table.len() <= index.len();
+    if !is_short || !matches!(op, Op::Unary(_) | Op::Binary(_)) {
+        return None;
+    }
+    let whole = |&arg: &Node| match operands(arg, Op::Gather) {
+        Some(own) => (own[1..] == [index] && own[0].shape() == table.shape()).then_some(own[0]),
+        None => Some(arg.repeated_scalar()?.broadcast(&table.shape())),
+    };
+    Some(Node::apply(op.clone(), &args.iter().map(whole).collect::<Option<Vec<_>>>()?).gather(&[index]))
 }

@@ -5,6 +5,7 @@ mod arrays;
 mod control;
 mod edges;
 mod elementwise;
+mod fused;
 mod gradients;
 mod modes;
 mod operations;

@@ -7,6 +7,7 @@ use cranelift_codegen::ir::InstBuilder;
 use super::code::{block_args, scalar_type, Operand, Reg, WORD};
 use super::emit::{Emitter, Place};
 use super::memory::{Array, Cell, Content};
+use super::recurrence::Recurrence;
 use super::schedule::swept_shape;
 use crate::ir::{Block, Dtype, Function, Inst, Op, Shared, Value};
 
@@ -130,6 +131,8 @@ impl<'a> Emitter<'a, '_> {
     pub(super) fn emit_loop(&mut self, inst: &'a Inst, limit: usize, dying: &[Value]) {
         if let Some(body) = self.parallel.get(&inst.results[0]) {
             return self.emit_parallel(inst, limit, body);
+        } else if let Some(recurrence) = Recurrence::of(self.function, inst) {
+            return self.emit_recurrence(inst, &recurrence);
         }
         let (function, body, carried) = (self.function, &inst.regions[0], inst.args.len());
         let initial = inst.args.iter().enumerate().skip(1).map(|(k, &arg)| {

@@ -4,7 +4,8 @@ use cranelift_frontend::Variable;
 
 use super::code::{Operand, Reg};
 use super::memory::{Array, Cell};
-use crate::ir::{Binary, Dtype, Op};
+use super::wide;
+use crate::ir::{Binary, Dtype, Op, Unary};
 
 pub(super) type TermId = usize;
 pub(super) type AccessId = usize;
@@ -51,6 +52,10 @@ pub(super) struct Index {
     pub clamp: Option<usize>,
 }
 
+fn renumbered(indices: &[Index], new: &[TermId]) -> Vec<Index> {
+    indices.iter().map(|index| Index { term: new[index.term], ..*index }).collect()
+}
+
 /// A matrix whose columns are swept, and a vector with one element for each of its rows.
 #[derive(Clone, Debug)]
 pub(super) struct Product {
@@ -77,6 +82,23 @@ impl Term {
             Term::Uniform(_) | Term::CombineRows(_) => vec![],
         }
     }
+
+    /// The operand, if this applies `op`.
+    pub(super) fn under(&self, op: Unary) -> Option<TermId> {
+        match self {
+            Term::Apply(Op::Unary(own), args) if *own == op => Some(args[0]),
+            _ => None,
+        }
+    }
+
+    /// With `new[id]` for each input.
+    pub(super) fn renumbered(&self, new: &[TermId]) -> Term {
+        match self {
+            Term::Read(from, indices) => Term::Read(*from, renumbered(indices, new)),
+            Term::Apply(op, args) => Term::Apply(op.clone(), args.iter().map(|&arg| new[arg]).collect()),
+            Term::Uniform(_) | Term::CombineRows(_) => self.clone(),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -90,6 +112,19 @@ pub(super) enum Target {
     Total(Variable, Binary),
     /// Adds to the vector the product of each row with the term.
     RowDots(Product),
+    /// Adds ln x or ln(1 + x) to the variable.
+    LogTotal(Variable, Unary),
+}
+
+impl Target {
+    pub(super) fn renumbered(&self, new: &[TermId]) -> Target {
+        match *self {
+            Target::Memory { to, ref indices, merge } => {
+                Target::Memory { to, indices: renumbered(indices, new), merge }
+            }
+            _ => self.clone(),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -112,11 +147,18 @@ pub(super) struct Kernel {
     pub terms: Vec<Term>,
     pub dtypes: Vec<Dtype>,
     pub sinks: Vec<Sink>,
+    /// Whether all its loops are [`wide`]. They then compute exponentials and thin products themselves.
+    pub is_wide: bool,
 }
 
 impl Kernel {
     pub(super) fn new(shape: &[usize]) -> Kernel {
-        Kernel { shape: shape.to_vec(), accesses: vec![], terms: vec![], dtypes: vec![], sinks: vec![] }
+        Kernel { shape: shape.to_vec(), accesses: vec![], terms: vec![], dtypes: vec![], sinks: vec![], is_wide: false }
+    }
+
+    /// The length of the innermost axis.
+    pub(super) fn len(&self) -> usize {
+        self.shape[self.shape.len() - 1]
     }
 
     pub(super) fn access(&mut self, access: Access) -> AccessId {
@@ -142,12 +184,40 @@ impl Kernel {
             .any(|sink| matches!(&sink.target, Target::Memory { indices, merge: None, .. } if !indices.is_empty()))
     }
 
+    /// The operation by which a sink reduces along the innermost axis.
+    pub(super) fn reducer(&self, sink: &Sink) -> Option<Binary> {
+        match &sink.target {
+            Target::Total(_, op) => Some(*op),
+            Target::Memory { to, indices, merge } if indices.is_empty() && self.accesses[*to].inner_stride() == 0 => {
+                *merge
+            }
+            _ => None,
+        }
+    }
+
     /// Whether a wide kernel computes the term, a tile at a time.
     pub(super) fn is_call(&self, term: TermId) -> bool {
-        match &self.terms[term] {
+        self.calls_for(&self.terms[term])
+    }
+
+    pub(super) fn calls_for(&self, term: &Term) -> bool {
+        match term {
+            Term::Apply(Op::Unary(Unary::Exp), _) => !self.is_wide,
             Term::Apply(Op::Unary(op), _) => op.is_transcendental(),
-            Term::Apply(Op::Binary(Binary::Pow), _) | Term::CombineRows(_) => true,
+            Term::Apply(Op::Binary(Binary::Pow), _) => true,
+            Term::CombineRows(product) => self.calls_to_multiply(product),
             _ => false,
         }
+    }
+
+    pub(super) fn calls_to_multiply(&self, product: &Product) -> bool {
+        !(self.is_wide && wide::writes_out(product))
+    }
+
+    pub(super) fn products(&self) -> impl Iterator<Item = &Product> {
+        let combined = self.terms.iter().filter_map(|it| if let Term::CombineRows(it) = it { Some(it) } else { None });
+        let dotted =
+            self.sinks.iter().filter_map(|it| if let Target::RowDots(it) = &it.target { Some(it) } else { None });
+        combined.chain(dotted)
     }
 }

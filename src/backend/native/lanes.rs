@@ -14,6 +14,7 @@ const STRAIGHT: usize = 96;
 
 /// The pointers and the uniform vectors of a loop, which are set up before it.
 pub(super) struct FusedLoop<'p> {
+    tile: &'p Tile<'p>,
     kernel: &'p Kernel,
     sinks: &'p [Sink],
     /// The terms that the sinks need, with those that earlier phases computed turned into reads.
@@ -26,20 +27,12 @@ pub(super) struct FusedLoop<'p> {
 type Partials = Vec<Option<Reg>>;
 
 impl<'p> FusedLoop<'p> {
-    pub(super) fn new(code: &mut Code, tile: &Tile<'p>, phase: usize) -> FusedLoop<'p> {
+    pub(super) fn new(code: &mut Code, tile: &'p Tile<'p>, phase: usize) -> FusedLoop<'p> {
         let (plan, kernel) = (tile.plan, &tile.plan.kernel);
         let sinks = &plan.phases[phase].sinks[..];
         let mut fused =
-            FusedLoop { kernel, sinks, terms: <_>::default(), pointers: <_>::default(), splats: <_>::default() };
-        let mut pending: Vec<TermId> = sinks.iter().flat_map(Sink::inputs).collect();
-        while let Some(id) = pending.pop() {
-            if fused.terms.contains_key(&id) {
-                continue;
-            }
-            let mut term = match plan.homes[id] {
-                Some((home, from_phase)) if from_phase <= phase => Term::Read(home, vec![]),
-                _ => kernel.terms[id].clone(),
-            };
+            FusedLoop { tile, kernel, sinks, terms: <_>::default(), pointers: <_>::default(), splats: <_>::default() };
+        for (id, mut term) in plan.terms_of(phase) {
             if let Term::Read(from, indices) = &term {
                 let pointer = *fused.pointers.entry(*from).or_insert_with(|| code.locate(tile, *from));
                 if indices.is_empty() && kernel.accesses[*from].inner_stride() == 0 {
@@ -49,10 +42,9 @@ impl<'p> FusedLoop<'p> {
             if let Term::Uniform(value) = term {
                 fused.splats.insert(id, code.splat(kernel.dtypes[id], value));
             }
-            pending.extend(term.inputs());
             fused.terms.insert(id, term);
         }
-        for sink in sinks {
+        for sink in sinks.iter().filter(|sink| kernel.reducer(sink).is_none()) {
             if let Target::Memory { to, .. } = sink.target {
                 fused.pointers.insert(to, code.locate(tile, to));
             }
@@ -94,22 +86,9 @@ impl<'p> FusedLoop<'p> {
         self.finish(code, Some(from_byte), 0..len, vec![None; self.sinks.len()]);
     }
 
-    /// The operation by which a sink reduces along the loop.
-    fn reducer(&self, sink: &Sink) -> Option<Binary> {
-        match &sink.target {
-            Target::Total(_, op) => Some(*op),
-            Target::Memory { to, indices, merge }
-                if indices.is_empty() && self.kernel.accesses[*to].inner_stride() == 0 =>
-            {
-                *merge
-            }
-            _ => None,
-        }
-    }
-
     fn repeat(&self, code: &mut Code, bytes: Operand, unrolling: usize) -> Partials {
         let reducers: Vec<(usize, Binary, Dtype)> = (self.sinks.iter().enumerate())
-            .filter_map(|(k, sink)| Some((k, self.reducer(sink)?, self.kernel.dtypes[sink.term])))
+            .filter_map(|(k, sink)| Some((k, self.kernel.reducer(sink)?, self.kernel.dtypes[sink.term])))
             .collect();
         let identity = |&(_, op, dtype): &(usize, Binary, Dtype)| {
             code.splat(dtype, Operand::Const(op.identity(dtype).expect("a reducer has an identity")))
@@ -143,7 +122,7 @@ impl<'p> FusedLoop<'p> {
         cursor.move_to(paired, 1);
         for (sink, partial) in self.sinks.iter().zip(partials) {
             let (dtype, is_odd) = (self.kernel.dtypes[sink.term], paired < elements.end);
-            let Some(op) = self.reducer(sink) else {
+            let Some(op) = self.kernel.reducer(sink) else {
                 if is_odd {
                     cursor.write_lane(code, sink, 0);
                 }
@@ -154,19 +133,7 @@ impl<'p> FusedLoop<'p> {
                 let element = code.lane(dtype, vector, lane);
                 merge(code, op, dtype, &mut total, element);
             }
-            match sink.target {
-                Target::Total(variable, _) => {
-                    let so_far = code.b.use_var(variable);
-                    let total = merge(code, op, dtype, &mut total, so_far);
-                    code.b.def_var(variable, total);
-                }
-                Target::Memory { to, .. } => {
-                    let so_far = code.load(dtype, self.pointers[&to]);
-                    let total = merge(code, op, dtype, &mut total, so_far);
-                    code.store(total, self.pointers[&to]);
-                }
-                Target::RowDots(_) => unreachable!("a product is a call"),
-            }
+            code.reduce_into(self.tile, sink, total.expect("a loop has an element"));
         }
     }
 }
@@ -214,7 +181,7 @@ impl<'a> Cursor<'a> {
         self.move_to(first, 2);
         for (sink, partial) in self.fused.sinks.iter().zip(partials) {
             let dtype = self.fused.kernel.dtypes[sink.term];
-            match (self.fused.reducer(sink), &sink.target) {
+            match (self.fused.kernel.reducer(sink), &sink.target) {
                 (Some(op), _) => {
                     let x = self.vector(code, sink.term);
                     merge(code, op, dtype, partial, x);

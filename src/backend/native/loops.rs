@@ -1,16 +1,17 @@
 //! Emits the loops of a kernel: over its outer axes, over tiles, and the calls and the fused loop of each phase.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::types::{F64, I64};
 use cranelift_codegen::ir::InstBuilder;
 
 use super::code::{Code, Operand, Pointer, Reg, WORD};
-use super::kernel::{AccessId, Base, Kernel, Product, Term, TermId};
+use super::kernel::{AccessId, Base, Kernel, Product, Sink, Target, Term, TermId};
 use super::lanes::FusedLoop;
 use super::memory::{Memory, KERNELS};
 use super::runtime::{self, Address};
 use super::tiling::{Call, Plan, GRAIN};
-use crate::ir::{Op, Unary};
+use super::wide::WideLoop;
+use crate::ir::{Binary, Dtype, Op, Unary};
 
 /// The position of the tile that is being emitted.
 pub(super) struct Tile<'p> {
@@ -29,16 +30,16 @@ impl Code<'_> {
         if kernel.shape.contains(&0) {
             return;
         }
-        let plan = Plan::new(kernel, &mut memory.last_matrix);
-        memory.tile_words = memory.tile_words.max(plan.scratch_tiles * plan.tile_capacity());
-        self.outer_axes(&plan, vec![]);
+        let plan = Plan::new(kernel, memory);
+        memory.tile_words = memory.tile_words.max(plan.scratch_words());
+        self.outer_axes(memory, &plan, vec![]);
     }
 
-    fn outer_axes(&mut self, plan: &Plan, outer: Vec<Reg>) {
-        let whole_grains = plan.len() / GRAIN * GRAIN;
+    fn outer_axes(&mut self, memory: &mut Memory, plan: &Plan, outer: Vec<Reg>) {
+        let whole_grains = plan.kernel.len() / GRAIN * GRAIN;
         if outer.len() + 1 < plan.kernel.shape.len() {
             self.count_up(size(plan.kernel.shape[outer.len()]), 1, &[], |code, index, _| {
-                code.outer_axes(plan, [outer, vec![index]].concat());
+                code.outer_axes(memory, plan, [outer, vec![index]].concat());
                 vec![]
             });
         } else if whole_grains > plan.tile {
@@ -47,22 +48,28 @@ impl Code<'_> {
                     let last = code.size((whole_grains - 1) / plan.tile * plan.tile);
                     start = code.b.ins().isub(last, start);
                 }
-                code.one_of_several(&Tile { plan, outer, start: Some(start) }, start, whole_grains);
+                code.one_of_several(memory, &Tile { plan, outer, start: Some(start) }, start, whole_grains);
                 vec![]
             });
         } else {
             let tile = Tile { plan, outer, start: None };
             for phase in 0..plan.phases.len() {
-                self.calls(&tile, phase, size(plan.len()));
-                FusedLoop::new(self, &tile, phase).run_static(self, plan.len());
+                self.calls(&tile, phase, size(plan.kernel.len()));
+                if plan.phases[phase].sinks.is_empty() {
+                    continue;
+                }
+                match WideLoop::new(&memory.wide, &tile, phase) {
+                    Some(wide) => wide.run(self, memory, &tile, plan.kernel.len(), None),
+                    None => FusedLoop::new(self, &tile, phase).run_static(self, plan.kernel.len()),
+                }
             }
         }
     }
 
     /// The last tile is shorter, and also takes the elements that do not fill a grain.
-    fn one_of_several(&mut self, tile: &Tile, start: Reg, whole_grains: usize) {
+    fn one_of_several(&mut self, memory: &mut Memory, tile: &Tile, start: Reg, whole_grains: usize) {
         let plan = tile.plan;
-        let remainder = plan.len() - whole_grains;
+        let remainder = plan.kernel.len() - whole_grains;
         let (end, full) = (self.size(whole_grains), self.size(plan.tile));
         let left = self.b.ins().isub(end, start);
         let looped = self.b.ins().smin(left, full);
@@ -78,6 +85,11 @@ impl Code<'_> {
         for phase in 0..plan.phases.len() {
             self.calls(tile, phase, Operand::Reg(len));
             if plan.phases[phase].sinks.is_empty() {
+                continue;
+            }
+            if let Some(wide) = WideLoop::new(&memory.wide, tile, phase) {
+                let last = (is_last(self), plan.kernel.len() - (whole_grains - 1) / plan.tile * plan.tile);
+                wide.run(self, memory, tile, plan.tile, Some(last));
                 continue;
             }
             let (fused, bytes) = (FusedLoop::new(self, tile, phase), self.times(looped, WORD));
@@ -107,7 +119,30 @@ impl Code<'_> {
         pointer
     }
 
-    fn address_of(&mut self, tile: &Tile, access: AccessId) -> Reg {
+    pub(super) fn merge_into(&mut self, place: Pointer, op: Binary, dtype: Dtype, x: Reg) {
+        let so_far = self.load(dtype, place);
+        let merged = self.binary(op, dtype, so_far, x);
+        self.store(merged, place);
+    }
+
+    /// Merges what a sink has reduced over a tile into its target.
+    pub(super) fn reduce_into(&mut self, tile: &Tile, sink: &Sink, part: Reg) {
+        let dtype = tile.plan.kernel.dtypes[sink.term];
+        let (variable, op) = match sink.target {
+            Target::Total(variable, op) => (variable, op),
+            Target::LogTotal(variable, _) => (variable, Binary::Add),
+            Target::Memory { to, merge: Some(op), .. } => {
+                let place = self.locate(tile, to);
+                return self.merge_into(place, op, dtype, part);
+            }
+            _ => unreachable!("the sink does not reduce to one number"),
+        };
+        let so_far = self.b.use_var(variable);
+        let total = self.binary(op, dtype, so_far, part);
+        self.b.def_var(variable, total);
+    }
+
+    pub(super) fn address_of(&mut self, tile: &Tile, access: AccessId) -> Reg {
         let pointer = self.locate(tile, access);
         self.address(pointer)
     }
@@ -122,15 +157,19 @@ impl Code<'_> {
                     matches!(&terms[*term], Term::Apply(other, args) if *other == Op::Unary(op) && args == of)
                         .then_some(*term)
                 }
-                Call::RowDots(..) => None,
+                Call::Sink(_) => None,
             })
         };
         let mut done = vec![];
         for call in calls {
             let (function, product, arrays) = match call {
-                Call::RowDots(product, term) => {
-                    (runtime::add_row_dots as Address, Some(product), vec![home(*term), product.vector])
-                }
+                Call::Sink(Sink { term, target }) => match target {
+                    Target::RowDots(product) => {
+                        (runtime::add_row_dots as Address, Some(product), vec![home(*term), product.vector])
+                    }
+                    Target::LogTotal(_, Unary::Ln) => (runtime::sum_ln as Address, None, vec![home(*term)]),
+                    _ => (runtime::sum_ln_1p as Address, None, vec![home(*term)]),
+                },
                 Call::Term(term) if done.contains(term) => continue,
                 Call::Term(term) => match &terms[*term] {
                     Term::CombineRows(product) => {
@@ -159,7 +198,12 @@ impl Code<'_> {
                 args.extend([self.address_of(tile, first_row), self.size(rows), self.size(row_stride)]);
             }
             args.extend(arrays.into_iter().map(|access| self.address_of(tile, access)));
-            self.call(function, &args, None);
+            if let Call::Sink(sink @ Sink { target: Target::LogTotal(..), .. }) = call {
+                let part = self.call_for(F64, function, &args);
+                self.reduce_into(tile, sink, part);
+            } else {
+                self.call(function, &args, None);
+            }
         }
     }
 }

@@ -6,7 +6,7 @@ use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_codegen::{ir, Context};
 use cranelift_jit::{JITBuilder, JITModule};
-use cranelift_module::{Linkage, Module};
+use cranelift_module::{FuncId, Linkage, Module};
 
 use super::dump::{self, Dump};
 use crate::{Error, ErrorKind, Result};
@@ -75,20 +75,33 @@ pub(super) fn blank_function() -> Result<ir::Function> {
 impl MachineCode {
     /// Compiles what began as a [`blank_function`]. Only profilers see the name.
     pub(super) fn new(function: ir::Function, name: &str, dump: Option<&Dump>) -> Result<MachineCode> {
-        let builder = JITBuilder::with_isa(host()?.clone(), cranelift_module::default_libcall_names());
-        let mut pages = Pages(None);
-        let module = pages.0.insert(JITModule::new(builder));
-        let id =
-            module.declare_function(&dump::symbol(name)?, Linkage::Local, &function.signature).map_err(internal)?;
         dump.map(|dump| dump.write("clif", function.to_string())).transpose()?;
-        let mut context = Context::for_function(function);
-        context.set_disasm(dump.is_some());
-        module.define_function(id, &mut context).map_err(internal)?;
+        MachineCode::defined(name, |module, id| {
+            let mut context = Context::for_function(function);
+            context.set_disasm(dump.is_some());
+            module.define_function(id, &mut context).map_err(internal)?;
+            if let Some((dump, code)) = dump.zip(context.compiled_code()) {
+                dump.write("s", code.vcode.as_deref().unwrap_or_default())?;
+                dump.write("bin", code.code_buffer())?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Makes these bytes executable. Their `entry` is only an address, from which compiled code finds each loop.
+    pub(super) fn of_wide_loops(bytes: &[u8]) -> Result<MachineCode> {
+        const NAME: &str = "wide_loops";
+        Dump::of(NAME)?.map(|dump| dump.write("bin", bytes)).transpose()?;
+        MachineCode::defined(NAME, |module, id| module.define_function_bytes(id, 64, bytes, &[]).map_err(internal))
+    }
+
+    fn defined(name: &str, define: impl FnOnce(&mut JITModule, FuncId) -> Result<()>) -> Result<MachineCode> {
+        let builder = JITBuilder::with_isa(host()?.clone(), cranelift_module::default_libcall_names());
+        let (mut pages, signature) = (Pages(None), blank_function()?.signature.clone());
+        let module = pages.0.insert(JITModule::new(builder));
+        let id = module.declare_function(&dump::symbol(name)?, Linkage::Local, &signature).map_err(internal)?;
+        define(module, id)?;
         module.finalize_definitions().map_err(internal)?;
-        if let Some((dump, code)) = dump.zip(context.compiled_code()) {
-            dump.write("s", code.vcode.as_deref().unwrap_or_default())?;
-            dump.write("bin", code.code_buffer())?;
-        }
         // SAFETY: the signature is that of `blank_function`, in the platform's C calling convention.
         let entry = unsafe { std::mem::transmute::<*const u8, Entry>(module.get_finalized_function(id)) };
         Ok(MachineCode { entry, _pages: Mutex::new(pages) })

@@ -6,9 +6,11 @@
 
 use std::sync::Arc;
 
+use genjit_kernels::Kernels;
 use rustc_hash::FxHashMap;
 
 use super::machine::MachineCode;
+use super::wide::WideCode;
 use super::Program;
 use crate::ir::{Custom, Layout, Shared, Tensor};
 
@@ -19,6 +21,8 @@ pub(super) struct Cell(pub usize);
 pub(super) const KERNELS: Cell = Cell(0);
 /// The position of the element at which a check failed.
 pub(super) const FAILED_AT: Cell = Cell(1);
+/// Points to the code of the [wide loops](super::wide).
+pub(super) const WIDE_LOOPS: Cell = Cell(2);
 
 /// Words in a cache line. Every array starts on one.
 pub(super) const LINE: usize = 8;
@@ -59,11 +63,13 @@ pub(super) struct Memory {
     pub tile_words: usize,
     /// The matrix of the last product, if it was swept forwards.
     pub last_matrix: Option<Cell>,
+    pub wide: WideCode,
 }
 
 impl Memory {
-    pub(super) fn new() -> Memory {
-        Memory { cells: vec![Content::Word, Content::Word], tile_words: 0, last_matrix: None }
+    pub(super) fn new(kernels: Kernels) -> Memory {
+        let cells = vec![Content::Word, Content::Word, Content::Word];
+        Memory { cells, tile_words: 0, last_matrix: None, wide: WideCode::new(kernels) }
     }
 
     pub(super) fn add(&mut self, content: Content) -> Cell {

@@ -2,8 +2,8 @@
 //!
 //! 1. [`schedule`] orders each block so that array operations over one shape stand together as a group.
 //! 2. [`emit`] walks the function. Scalars live in registers and arrays in the buffers of [`memory`].
-//! 3. [`group`] turns each group into one [`kernel`], which [`tiling`] cuts into phases and [`loops`] emits: `f64x2`
-//!    loops for arithmetic, between calls to the wide kernels in [`runtime`].
+//! 3. [`group`] turns each group into one [`kernel`], which [`tiling`] cuts into phases and [`loops`] emits: fused loops,
+//!    [`wide`] or of two [`lanes`], between calls to the kernels in [`runtime`].
 //! 4. The body of a [`parallel`] loop is a program of its own, which threads run.
 //! 5. [`machine`] compiles what was emitted, unless the [`cache`] has its code.
 //!
@@ -21,16 +21,20 @@ mod group;
 mod inline;
 mod kernel;
 mod lanes;
+mod logarithms;
 mod loops;
 mod machine;
 mod matrices;
 mod memory;
 mod parallel;
+mod recurrence;
 mod runtime;
+mod scalars;
 mod schedule;
 mod single;
 mod tiling;
 mod unit;
+mod wide;
 mod workspace;
 
 use std::sync::{Arc, Mutex, PoisonError};
@@ -59,7 +63,7 @@ impl Program {
     fn new(function: &Function, kernels: Kernels) -> Result<Program> {
         let mut unit = Unit::new(kernels);
         let interface = unit.compile(function)?;
-        let (memory, checks) = unit.finish();
+        let (memory, checks) = unit.finish()?;
         Ok(Program { interface, memory, checks, kernels })
     }
 }

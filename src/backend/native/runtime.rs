@@ -75,6 +75,31 @@ pub(super) unsafe extern "C" fn softplus_sigmoid(
     }
 }
 
+pub(super) unsafe extern "C" fn sum_ln(kernels: &Kernels, len: usize, x: *const f64) -> f64 {
+    // SAFETY: see the module's documentation.
+    kernels.sum_ln(unsafe { from_raw_parts(x, len) })
+}
+
+pub(super) unsafe extern "C" fn sum_ln_1p(kernels: &Kernels, len: usize, x: *const f64) -> f64 {
+    // SAFETY: see the module's documentation.
+    kernels.sum_ln_1p(unsafe { from_raw_parts(x, len) })
+}
+
+/// `states` has one more element than `terms`.
+pub(super) unsafe extern "C" fn recurrence(
+    kernels: &Kernels,
+    factor: f64,
+    len: usize,
+    keeps_zero: usize,
+    backwards: usize,
+    terms: *const f64,
+    states: *mut f64,
+) {
+    // SAFETY: see the module's documentation.
+    let (terms, states) = unsafe { (from_raw_parts(terms, len), from_raw_parts_mut(states, len + 1)) };
+    kernels.recurrence(factor, keeps_zero != 0, terms, backwards != 0, states);
+}
+
 /// The elements from the start of the first of `rows` rows of `len` to the end of the last.
 fn span(rows: usize, stride: usize, len: usize) -> usize {
     rows.checked_sub(1).map_or(0, |last| last * stride + len)

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 
 use rustc_hash::FxHashMap;
 
+use super::scalars::into_scalars;
 use crate::ir::{element_count, trace, Block, Env, Function, Inst, Node, Op, Options, Replay, Value, LONG_ROW};
 use crate::Result;
 
@@ -22,6 +23,8 @@ pub(super) struct Schedule {
 }
 
 pub(super) fn schedule(function: &Function) -> Result<Schedule> {
+    let in_scalars = into_scalars(function)?;
+    let function = in_scalars.as_ref().unwrap_or(function);
     let mut scheduler = Scheduler { env: Env::new(function), groups: FxHashMap::default(), group_count: 0 };
     let params = function.types(&function.body.params);
     let function =

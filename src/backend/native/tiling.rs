@@ -3,8 +3,13 @@
 //! The innermost axis is cut into tiles. Each tile goes through a few phases: first calls to wide kernels, then one
 //! fused loop. What a later phase needs waits in a tile of scratch memory, which stays in the first-level cache.
 
-use super::kernel::{Access, AccessId, Base, Kernel, Product, Sink, Target, Term, TermId};
-use super::memory::Cell;
+use std::collections::BTreeMap;
+
+use super::kernel::{Access, AccessId, Base, Kernel, Sink, Target, Term, TermId};
+use super::logarithms::spare_logarithms;
+use super::memory::{Cell, Memory};
+use super::wide::WORTHWHILE;
+use crate::ir::Unary;
 
 /// Elements in a tile. With a dozen live tiles this fills most of a 32 kB cache.
 const TILE: usize = 256;
@@ -15,7 +20,7 @@ pub(super) const GRAIN: usize = 8;
 
 pub(super) enum Call {
     Term(TermId),
-    RowDots(Product, TermId),
+    Sink(Sink),
 }
 
 #[derive(Default)]
@@ -36,10 +41,15 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn new(mut kernel: Kernel, last_matrix: &mut Option<Cell>) -> Plan {
+    pub(super) fn new(mut kernel: Kernel, memory: &mut Memory) -> Plan {
         arrange_axes(&mut kernel);
-        let backwards = retraces(&kernel, last_matrix);
-        let (sinks, tile) = (std::mem::take(&mut kernel.sinks), tile_len(&kernel));
+        let spares_call = |term: &Term| term.under(Unary::Exp).or(term.under(Unary::Sigmoid)).is_some();
+        kernel.is_wide = (kernel.len() >= WORTHWHILE || kernel.terms.iter().any(spares_call))
+            && memory.wide.suits(&kernel, &kernel.terms, &kernel.sinks);
+        spare_logarithms(&mut kernel);
+        let (backwards, tile) = (retraces(&kernel, &mut memory.last_matrix), tile_len(&kernel));
+        let calls_to_multiply = kernel.products().any(|product| kernel.calls_to_multiply(product));
+        let sinks = std::mem::take(&mut kernel.sinks);
         let homes =
             (0..kernel.terms.len()).map(|term| read_in_place(&kernel, term).map(|access| (access, 0))).collect();
         let mut plan = Plan { kernel, phases: vec![], homes, tile, scratch_tiles: 0, backwards };
@@ -50,17 +60,36 @@ impl Plan {
         plan.place_terms(&earliest);
         if plan.scratch_tiles == 0 && plan.phases.len() == 1 && plan.phases[0].calls.is_empty() {
             plan.tile = usize::MAX;
+        } else if plan.kernel.is_wide && !calls_to_multiply {
+            plan.tile = (PANEL / (plan.scratch_tiles + 2) / TILE).max(1) * TILE;
         }
         plan
     }
 
-    pub(super) fn len(&self) -> usize {
-        self.kernel.shape[self.kernel.shape.len() - 1]
+    /// The terms that the loop of a phase needs, with those that earlier phases computed turned into reads.
+    pub(super) fn terms_of(&self, phase: usize) -> BTreeMap<TermId, Term> {
+        let mut terms = BTreeMap::new();
+        let mut pending: Vec<TermId> = self.phases[phase].sinks.iter().flat_map(Sink::inputs).collect();
+        while let Some(id) = pending.pop() {
+            terms.entry(id).or_insert_with(|| {
+                let term = match self.homes[id] {
+                    Some((home, from_phase)) if from_phase <= phase => Term::Read(home, vec![]),
+                    _ => self.kernel.terms[id].clone(),
+                };
+                pending.extend(term.inputs());
+                term
+            });
+        }
+        terms
+    }
+
+    pub(super) fn scratch_words(&self) -> usize {
+        self.scratch_tiles * self.tile_capacity()
     }
 
     /// The distance between scratch tiles.
     pub(super) fn tile_capacity(&self) -> usize {
-        self.tile.min(self.len().next_multiple_of(GRAIN)) + GRAIN
+        self.tile.min(self.kernel.len().next_multiple_of(GRAIN)) + GRAIN
     }
 
     fn phase(&mut self, phase: usize) -> &mut Phase {
@@ -85,9 +114,10 @@ impl Plan {
     fn place_sink(&mut self, sink: Sink, earliest: &[usize]) {
         let (term, phase) = (sink.term, sink.inputs().into_iter().map(|input| earliest[input]).max().unwrap_or(0));
         match &sink.target {
-            Target::RowDots(product) => {
+            Target::RowDots(product) if !self.kernel.calls_to_multiply(product) => {}
+            Target::RowDots(_) | Target::LogTotal(..) => {
                 let phase = self.callable(term, earliest);
-                return self.phase(phase).calls.push(Call::RowDots(product.clone(), term));
+                return self.phase(phase).calls.push(Call::Sink(sink));
             }
             // A term that is stored anyway needs no tile, and a call can write it there directly.
             Target::Memory { to, indices, merge: None }
@@ -113,8 +143,8 @@ impl Plan {
         for (phase, Phase { calls, sinks }) in self.phases.iter().enumerate() {
             sinks.iter().flat_map(Sink::inputs).for_each(|term| wanted[term].push(phase));
             calls.iter().for_each(|call| {
-                if let Call::RowDots(_, term) = call {
-                    called[*term] = true
+                if let Call::Sink(sink) = call {
+                    called[sink.term] = true
                 }
             });
         }
@@ -128,7 +158,9 @@ impl Plan {
             }
             let phases = wanted[term].iter().copied().chain(called[term].then_some(earliest[term]));
             let (Some(first), Some(last)) = (phases.clone().min(), phases.max()) else { continue };
-            if called[term] || (first < last && !inputs.is_empty()) {
+            if called[term]
+                || (first < last && (!inputs.is_empty() || matches!(self.kernel.terms[term], Term::CombineRows(_))))
+            {
                 if let Some(to) = self.keep(term, first + 1) {
                     self.phase(first)
                         .sinks
@@ -163,11 +195,7 @@ fn read_in_place(kernel: &Kernel, term: TermId) -> Option<AccessId> {
 /// Whether the kernel should sweep backwards, because it multiplies by the matrix that was last swept forwards. The end
 /// of a large one is then still in the cache.
 fn retraces(kernel: &Kernel, last_matrix: &mut Option<Cell>) -> bool {
-    let combined =
-        kernel.terms.iter().filter_map(|term| if let Term::CombineRows(it) = term { Some(it) } else { None });
-    let dotted =
-        kernel.sinks.iter().filter_map(|sink| if let Target::RowDots(it) = &sink.target { Some(it) } else { None });
-    let Some(Base::Cell(matrix)) = combined.chain(dotted).next().map(|it| kernel.accesses[it.first_row].base) else {
+    let Some(Base::Cell(matrix)) = kernel.products().next().map(|it| kernel.accesses[it.first_row].base) else {
         return false;
     };
     let backwards = *last_matrix == Some(matrix) && !kernel.is_ordered();

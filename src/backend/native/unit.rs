@@ -12,7 +12,7 @@ use super::code::Code;
 use super::dump::Dump;
 use super::emit::Emitter;
 use super::machine::{blank_function, host, MachineCode};
-use super::memory::{Buffers, Cell, Memory, MAX_WORDS};
+use super::memory::{Buffers, Cell, Content, Memory, MAX_WORDS, WIDE_LOOPS};
 use super::parallel::compile_bodies;
 use super::schedule::{schedule, swept_shape, Schedule};
 use crate::ir::{sink_broadcasts, Check, Function, LastUses, Op, Shared, Type};
@@ -50,11 +50,15 @@ pub(super) struct Unit {
 
 impl Unit {
     pub(super) fn new(kernels: Kernels) -> Unit {
-        Unit { memory: Memory::new(), checks: vec![], callees: FxHashMap::default(), kernels }
+        Unit { memory: Memory::new(kernels), checks: vec![], callees: FxHashMap::default(), kernels }
     }
 
-    pub(super) fn finish(self) -> (Memory, Vec<CheckSite>) {
-        (self.memory, self.checks)
+    pub(super) fn finish(mut self) -> Result<(Memory, Vec<CheckSite>)> {
+        let loops = std::mem::take(&mut self.memory.wide.bytes);
+        if !loops.is_empty() {
+            self.memory.cells[WIDE_LOOPS.0] = Content::Code(Arc::new(MachineCode::of_wide_loops(&loops)?));
+        }
+        Ok((self.memory, self.checks))
     }
 
     pub(super) fn compile(&mut self, function: &Function) -> Result<Interface> {
