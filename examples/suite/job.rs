@@ -9,7 +9,7 @@ use genjit::prelude::*;
 use serde::Deserialize;
 
 use crate::data::Data;
-use crate::Options;
+use crate::{Adapted, Options};
 
 pub struct Job<'a> {
     options: &'a Options,
@@ -40,10 +40,17 @@ impl<'a> Job<'a> {
         if let Some(reference) = &self.options.points {
             return check_points(&model.compile()?, &given, reference);
         }
+        let metric = match self.options.metric {
+            Adapted::Fisher => Metric::fisher(),
+            Adapted::FisherDiagonal => Metric::fisher_diagonal(),
+            Adapted::Diagonal => Metric::diagonal(),
+            Adapted::Dense => Metric::dense(),
+        };
         let preparing = self.began.elapsed();
         let fit = infer!(
             model,
             given = given,
+            sampler = Nuts::new().metric(metric),
             chains = chains,
             threads = threads,
             warmup = warmup,

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! suite NAME --data FILE --out DIR [--chains N] [--threads N] [--warmup N] [--draws N] [--seed N]
+//!       [--metric fisher|fisher_diagonal|diagonal|dense]
 //! suite NAME --data FILE --points FILE
 //! ```
 //!
@@ -45,6 +46,16 @@ enum Name {
     Wells,
 }
 
+/// The constructors of [`genjit::Metric`] that warm-up adapts.
+#[derive(Clone, Copy, ValueEnum)]
+#[value(rename_all = "snake_case")]
+enum Adapted {
+    Fisher,
+    FisherDiagonal,
+    Diagonal,
+    Dense,
+}
+
 /// Fits a posteriordb model.
 #[derive(Parser)]
 struct Options {
@@ -68,6 +79,8 @@ struct Options {
     draws: usize,
     #[arg(long, default_value_t = 1)]
     seed: u64,
+    #[arg(long, default_value = "fisher")]
+    metric: Adapted,
 }
 
 fn run(options: &Options) -> Result<()> {

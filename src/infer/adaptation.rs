@@ -19,6 +19,8 @@ pub(super) struct DualAverage {
     shortfall: Real,
     log_step: Real,
     log_step_average: Real,
+    /// The updates that are in that average.
+    averaged: Real,
     /// What the log step size is shrunk towards.
     anchor: Real,
 }
@@ -31,18 +33,24 @@ impl DualAverage {
             shortfall: 0.0.into(),
             log_step,
             log_step_average: log_step,
+            averaged: 0.0.into(),
             anchor: log_step + 10f64.ln(),
         }
     }
 
+    /// Goes on as it was, but leaves the step sizes so far out of the settled one.
+    pub(super) fn settling_afresh(self) -> DualAverage {
+        DualAverage { averaged: 0.0.into(), ..self }
+    }
+
     /// Takes in one transition's shortfall.
     pub(super) fn update(self, shortfall: Real, constants: &Averaging) -> DualAverage {
-        let count = self.count + 1.0;
+        let (count, averaged) = (self.count + 1.0, self.averaged + 1.0);
         let shortfall = self.shortfall + (shortfall - self.shortfall) / (count + constants.t0);
         let log_step = (self.anchor - shortfall * count.sqrt() / constants.gamma).max(-MAX_LOG_STEP).min(MAX_LOG_STEP);
         let log_step_average =
-            self.log_step_average + count.powf(-constants.kappa) * (log_step - self.log_step_average);
-        DualAverage { count, shortfall, log_step, log_step_average, ..self }
+            self.log_step_average + averaged.powf(-constants.kappa) * (log_step - self.log_step_average);
+        DualAverage { count, shortfall, log_step, log_step_average, averaged, ..self }
     }
 
     /// The step size to try next.
@@ -136,8 +144,9 @@ pub(super) fn search_step_size(hamiltonian: &Hamiltonian, from: Place, mut step_
     let mut crossed = false;
     #[max(MAX_SEARCH)]
     while !crossed & (tries < MAX_SEARCH) & (step_size.ln().abs() < MAX_LOG_STEP) {
-        let start = hamiltonian.launch(from, key.child(tries));
-        let is_accepted = start.energy() - hamiltonian.leapfrog(start, step_size).energy() > 0.8f64.ln();
+        let (_, before, [heading, _]) = hamiltonian.launch(from, step_size, key.child(tries));
+        let (_, after, ..) = hamiltonian.leapfrog(heading, |_| ());
+        let is_accepted = before - after > 0.8f64.ln();
         grows = (tries == 0).select(is_accepted, grows);
         crossed = is_accepted != grows;
         step_size *= crossed.select(1.0, grows.select(2.0, 0.5));

@@ -212,6 +212,7 @@ impl Driver<'_> {
             warmup_rows,
             step_size: f64::NAN,
             inverse_metric: vec![],
+            low_rank: None,
             leapfrogs: 0,
             divergences: totals.divergences,
             depth_hits: if is_nuts { totals.limit_hits } else { 0 },

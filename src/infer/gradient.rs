@@ -1,15 +1,18 @@
 //! The settings of the gradient samplers.
 
+use super::fisher::{Fisher, Reach};
+use super::metric::Adaptation;
 use super::settings::{check, check_count, check_positive};
 use super::tuner::Tuner;
 use super::{windows, Metric};
-use crate::posterior::{Averaging, Engine, Plan};
+use crate::ir::Function;
+use crate::posterior::{Averaging, Engine, Form, Plan};
 use crate::{Result, Selection};
 
 const DEPTH_LIMIT: usize = 30;
 const STEPS_LIMIT: usize = 1 << DEPTH_LIMIT;
 
-/// The settings of the No-U-Turn sampler. By default warm-up adapts its step size and a diagonal metric.
+/// The settings of the No-U-Turn sampler. By default warm-up adapts its step size and its metric.
 ///
 /// ```
 /// use genjit::prelude::*;
@@ -21,7 +24,7 @@ const STEPS_LIMIT: usize = 1 << DEPTH_LIMIT;
 pub struct Nuts(pub(super) Gradient);
 
 /// The settings of Hamiltonian Monte Carlo with trajectories of a set length. By default warm-up adapts its step size
-/// and a diagonal metric.
+/// and its metric.
 ///
 /// ```
 /// use genjit::prelude::*;
@@ -98,7 +101,7 @@ macro_rules! gradient_samplers {
                 self
             }
 
-            /// The form of the metric, and whether it is given or adapted; by default [`Metric::diagonal`].
+            /// The form of the metric, and whether it is given or adapted; by default [`Metric::fisher`].
             pub fn metric(mut self, metric: Metric) -> $Kind {
                 self.0.metric = metric;
                 self
@@ -143,7 +146,8 @@ macro_rules! gradient_samplers {
             }
 
             /// The iterations of warm-up `before` the windows that adapt the metric, in the `first` of them, and `after`
-            /// them. Any may be 0, and together they must fit in warm-up. By default they are 75, 25 and 50 if those fit.
+            /// them. Any may be 0, and together they must fit in warm-up. By default they are 0, 4 and 75 for
+            /// [`Metric::fisher`], and 75, 25 and 50 for Stan's scheme, if those fit.
             pub fn windows(mut self, before: usize, first: usize, after: usize) -> $Kind {
                 self.0.windows = Some([before, first, after]);
                 self
@@ -156,7 +160,7 @@ gradient_samplers!(Nuts, Hmc);
 
 impl Gradient {
     fn new(engine: Engine) -> Gradient {
-        let (metric, averaging) = (Metric::diagonal(), Averaging::default());
+        let (metric, averaging) = (Metric::fisher(), Averaging::default());
         Gradient {
             engine,
             selection: None,
@@ -176,27 +180,31 @@ impl Gradient {
         }
     }
 
-    /// The sampler for a vector of this length.
-    pub(super) fn tuner(&self, dimension: usize, warmup: usize) -> Result<Tuner> {
+    /// The sampler for a density with its gradient. If it `varies`, not all of its coordinates always exist.
+    pub(super) fn tuner(&self, density: &Function, varies: bool, warmup: usize) -> Result<Tuner> {
         let Gradient { engine, step_size, averaging, max_energy_error, .. } = *self;
-        let plan = Plan {
-            engine,
-            form: self.metric.form,
-            windows: self.boundaries(warmup),
-            step_size,
-            averaging,
-            max_energy_error,
+        let dimension = density.ty(density.body.params[0]).len();
+        let (windows, fisher) = match self.metric.adaptation {
+            Adaptation::Fixed => (vec![], None),
+            Adaptation::Stan => {
+                (self.windows.map_or_else(|| windows::boundaries(warmup), |it| windows::doubling(warmup, it)), None)
+            }
+            Adaptation::Fisher { may_correct } => {
+                let fisher = if may_correct && !varies {
+                    Fisher::corrected(dimension, density.work())
+                } else {
+                    Fisher::DIAGONAL
+                };
+                let lengths = self.windows.unwrap_or_else(|| windows::early(warmup));
+                let windows = windows::gradual(warmup, lengths);
+                let fisher = (!windows.is_empty()).then_some(fisher);
+                (windows, fisher)
+            }
         };
-        Ok(Tuner { plan, warmup, factor: self.metric.factor(dimension)? })
-    }
-
-    /// The iterations at which the windows that adapt the metric begin and end, if there are any.
-    fn boundaries(&self, warmup: usize) -> Vec<usize> {
-        match self.windows {
-            _ if !self.metric.adapts => vec![],
-            Some(lengths) => windows::doubling(warmup, lengths),
-            None => windows::boundaries(warmup),
-        }
+        let form = if fisher.is_some_and(|it| it.reach == Reach::Dense) { Form::Dense } else { self.metric.form };
+        let low_rank = self.metric.low_rank.clone().filter(|_| !varies).map(|[_, directions, core]| [directions, core]);
+        let plan = Plan { engine, form, windows, step_size, averaging, max_energy_error };
+        Ok(Tuner { plan, warmup, factor: self.metric.factor(dimension)?, low_rank, fisher })
     }
 
     /// Checks all but the metric, which needs the model.

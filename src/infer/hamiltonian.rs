@@ -3,9 +3,9 @@
 //! Momenta are whitened: with the inverse metric written as L·Lᵀ, a momentum here is Lᵀ times the usual one. It is then
 //! standard normal, the kinetic energy is half its squared length, and U-turn checks need no metric.
 
-use crate::ir::{trace, Function, Node, Op, Shared};
-use crate::lang::Key;
-use crate::{traced, Bool, Real, Traced};
+use crate::ir::{branch, trace, Function, Node, Op, Shared};
+use crate::lang::{nodes_of, with_nodes, Key};
+use crate::{Bool, Real, Traced};
 
 /// A density with its gradient.
 #[derive(Clone)]
@@ -22,13 +22,14 @@ impl Potential {
         Potential { function, context: vec![], active: None }
     }
 
-    pub(super) fn under(&self, mut metric: Factor) -> Hamiltonian<'_> {
+    /// Only a potential whose coordinates all exist may have a correction.
+    pub(super) fn under(&self, mut metric: Factor, correction: Correction) -> Hamiltonian<'_> {
         if let Some(active) = self.active {
             let n = active.len();
             let is_kept = if metric.is_dense() { active.reshape([n, 1]) & active.reshape([1, n]) } else { active };
             metric.scale = is_kept.select(metric.scale, 0.0);
         }
-        Hamiltonian { potential: self, metric }
+        Hamiltonian { potential: self, metric, correction }
     }
 
     /// Every way of leaving the support gives a log density of −∞.
@@ -49,17 +50,10 @@ pub(super) struct Place {
     pub gradient: Real,
 }
 
-#[derive(Clone, Copy, Traced)]
-pub(super) struct Point {
-    pub place: Place,
-    pub momentum: Real,
-}
-
-impl Point {
+impl Place {
     /// +∞ where the density or its gradient is not finite.
-    #[traced]
-    pub(super) fn energy(self) -> Real {
-        let energy = 0.5 * self.momentum.dot(self.momentum) - self.place.log_density;
+    fn energy(self, momentum: Real) -> Real {
+        let energy = 0.5 * momentum.dot(momentum) - self.log_density;
         energy.is_nan().select(f64::INFINITY, energy)
     }
 }
@@ -76,29 +70,115 @@ impl Factor {
     }
 }
 
+/// What a diagonal factor D may give way to: D·(I + Uᵀ·C·U) for the `directions` U and the `core` C. With no directions
+/// the core is the whole factor, and with no core there is no correction.
+#[derive(Clone, Copy, Traced)]
+pub(super) struct Correction {
+    pub is_used: Bool,
+    pub directions: Real,
+    pub core: Real,
+}
+
+impl Correction {
+    pub(super) fn none() -> Correction {
+        Correction { is_used: false.into(), directions: Real::zeros([0, 0]), core: Real::zeros([0, 0]) }
+    }
+}
+
+/// A factor in the form in which it multiplies.
+#[derive(Clone, Copy)]
+enum Root {
+    Diagonal(Real),
+    Dense(Real),
+    LowRank { scale: Real, directions: Real, core: Real },
+}
+
+impl Root {
+    /// `step`·L·`momentum`.
+    fn drift(self, momentum: Real, step: Real) -> Real {
+        match self {
+            Root::Diagonal(scale) => step * (scale * momentum),
+            Root::Dense(matrix) => step * matrix.dot(momentum),
+            Root::LowRank { scale, directions, core } => {
+                step * (scale * (momentum + core.dot(directions.dot(momentum)).dot(directions)))
+            }
+        }
+    }
+
+    /// ½·`step`·Lᵀ·`gradient`.
+    fn kick(self, gradient: Real, step: Real) -> Real {
+        let force = match self {
+            Root::Diagonal(scale) => scale * gradient,
+            Root::Dense(matrix) => gradient.dot(matrix),
+            Root::LowRank { scale, directions, core } => {
+                let scaled = scale * gradient;
+                scaled + directions.dot(scaled).dot(core).dot(directions)
+            }
+        };
+        0.5 * step * force
+    }
+
+    fn heading(self, from: Place, momentum: Real, step: Real) -> Heading {
+        Heading { position: from.position + self.drift(momentum, step), momentum, step }
+    }
+}
+
+/// A leapfrog step that is under way: all but the last kick has been made.
+///
+/// That kick and the start of the next step read the same arrays, so cutting the steps here makes them one pass.
+#[derive(Clone, Copy, Traced)]
+pub(super) struct Heading {
+    position: Real,
+    momentum: Real,
+    /// Negative if it goes backwards in time.
+    step: Real,
+}
+
 pub(super) struct Hamiltonian<'a> {
-    pub potential: &'a Potential,
-    pub metric: Factor,
+    potential: &'a Potential,
+    metric: Factor,
+    correction: Correction,
 }
 
 impl Hamiltonian<'_> {
-    /// A place with a fresh momentum.
-    pub(super) fn launch(&self, place: Place, key: Key) -> Point {
-        let momentum = key.normal(&place.position.shape());
-        Point { place, momentum: self.potential.active.map_or(momentum, |active| active.select(momentum, 0.0)) }
+    /// Traces `job` for the metric and for its correction, which so costs nothing while it is not used.
+    fn with_root<T: Traced>(&self, job: impl Fn(Root) -> T) -> T {
+        let (scale, Correction { is_used, directions, core }) = (self.metric.scale, self.correction);
+        let plain = if self.metric.is_dense() { Root::Dense(scale) } else { Root::Diagonal(scale) };
+        if core.is_empty() {
+            return job(plain);
+        }
+        let corrected =
+            if directions.is_empty() { Root::Dense(core) } else { Root::LowRank { scale, directions, core } };
+        let arms = branch(is_used.0, |is_used| nodes_of(&job(if is_used { corrected } else { plain })));
+        with_nodes(&T::poisoned(), &arms)
     }
 
-    /// One step forwards in time, or backwards if `step` is negative.
-    pub(super) fn leapfrog(&self, from: Point, step: Real) -> Point {
-        if self.metric.is_dense() {
-            let lower = self.metric.scale;
-            let momentum = from.momentum + 0.5 * step * from.place.gradient.dot(lower);
-            let place = self.potential.at(from.place.position + step * lower.dot(momentum));
-            return Point { place, momentum: momentum + 0.5 * step * place.gradient.dot(lower) };
-        }
-        let stride = step * self.metric.scale;
-        let momentum = from.momentum + 0.5 * stride * from.place.gradient;
-        let place = self.potential.at(from.place.position + stride * momentum);
-        Point { place, momentum: momentum + 0.5 * stride * place.gradient }
+    /// Draws a momentum. Gives it, the energy, and the first steps forwards and backwards.
+    pub(super) fn launch(&self, from: Place, step_size: Real, key: Key) -> (Real, Real, [Heading; 2]) {
+        let momentum = key.normal(&from.position.shape());
+        let momentum = self.potential.active.map_or(momentum, |active| active.select(momentum, 0.0));
+        let (energy, headings) = self.depart(from, momentum, step_size);
+        (momentum, energy, headings)
+    }
+
+    /// Likewise, with a given momentum.
+    pub(super) fn depart(&self, from: Place, momentum: Real, step_size: Real) -> (Real, [Heading; 2]) {
+        self.with_root(|root| {
+            let kick = root.kick(from.gradient, step_size);
+            let ways = [(momentum + kick, step_size), (momentum - kick, -step_size)];
+            (from.energy(momentum), ways.map(|(momentum, step)| root.heading(from, momentum, step)))
+        })
+    }
+
+    /// Ends a step. Gives where it arrives, the energy there, the next step, and what `keep` makes of the momentum.
+    pub(super) fn leapfrog<T: Traced>(&self, heading: Heading, keep: impl Fn(Real) -> T) -> (Place, Real, Heading, T) {
+        let place = self.potential.at(heading.position);
+        let (energy, next, kept) = self.with_root(|root| {
+            let kick = root.kick(place.gradient, heading.step);
+            let momentum = heading.momentum + kick;
+            (place.energy(momentum), root.heading(place, momentum + kick, heading.step), keep(momentum))
+        });
+        (place, energy, next, kept)
     }
 }

@@ -19,23 +19,24 @@ impl FixedTrajectory<'_> {
     /// measured from the start, so rejecting for it would break detailed balance; it is only reported.
     #[traced]
     pub(super) fn transition(&self, from: Place, key: Key) -> Transition {
-        let mut point = self.hamiltonian.launch(from, key.child(0));
-        let initial_energy = point.energy();
+        let (_, initial_energy, [forwards, _]) = self.hamiltonian.launch(from, self.step_size, key.child(0));
+        let mut heading = forwards;
+        let mut place = from;
         let mut energy = initial_energy;
         let mut diverged = Bool::from(false);
         let mut leapfrogs = 0;
         #[max(self.max_steps)]
         while energy.is_finite() & (Real::from(leapfrogs) < self.steps) & (leapfrogs < self.max_steps) {
-            point = self.hamiltonian.leapfrog(point, self.step_size);
-            energy = point.energy();
+            let (arrived, new_energy, next, ()) = self.hamiltonian.leapfrog(heading, |_| ());
+            (place, energy, heading) = (arrived, new_energy, next);
             diverged |= energy - initial_energy > self.max_energy_error;
             leapfrogs += 1;
         }
         let acceptance = (initial_energy - energy).min(0.0).exp();
         let mut draw = Proposal { place: from, energy: initial_energy };
         if key.child(1).uniform(&[]) < acceptance {
-            draw = Proposal { place: point.place, energy };
+            draw = Proposal { place, energy };
         }
-        Transition { draw, depth: Int::from(0), leapfrogs, acceptance, diverged, end: point.place }
+        Transition { draw, depth: Int::from(0), leapfrogs, acceptance, diverged, end: place }
     }
 }

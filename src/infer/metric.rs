@@ -1,6 +1,6 @@
 //! The metric as a user states it and reads it back.
 
-use ndarray::{ArrayView2, AsArray, Ix1, Ix2};
+use ndarray::{Array2, ArrayView2, AsArray, Ix1, Ix2};
 
 use crate::ir::{triangular, Tensor};
 use crate::posterior::Form;
@@ -26,25 +26,47 @@ const ASYMMETRY: f64 = 1e-8;
 #[must_use]
 pub struct Metric {
     pub(super) form: Form,
-    pub(super) adapts: bool,
+    pub(super) adaptation: Adaptation,
     /// Where it starts, if not at the identity.
     inverse: Option<Tensor>,
+    /// The scale, the directions and the core of a factor with a correction of low rank. `inverse` is then the diagonal.
+    pub(super) low_rank: Option<[Tensor; 3]>,
+}
+
+/// What warm-up does to a metric.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Adaptation {
+    Fixed,
+    Stan,
+    Fisher { may_correct: bool },
 }
 
 impl Metric {
+    /// The default. Warm-up estimates a diagonal metric from the draws and their gradients, by the Fisher divergence. It
+    /// adds a dense or low-rank correction if that saves more leapfrog steps than it costs.
+    pub fn fisher() -> Metric {
+        Metric::of(Form::Diagonal, Adaptation::Fisher { may_correct: true })
+    }
+
+    /// [`Metric::fisher`] without a correction.
+    pub fn fisher_diagonal() -> Metric {
+        Metric::of(Form::Diagonal, Adaptation::Fisher { may_correct: false })
+    }
+
     /// The identity, which warm-up leaves as it is.
     pub fn identity() -> Metric {
-        Metric { form: Form::Identity, adapts: false, inverse: None }
+        Metric::of(Form::Identity, Adaptation::Fixed)
     }
 
-    /// A diagonal metric that warm-up estimates.
+    /// Stan's `diag_e`: a diagonal metric that warm-up estimates from the variances of the draws.
     pub fn diagonal() -> Metric {
-        Metric { form: Form::Diagonal, adapts: true, inverse: None }
+        Metric::of(Form::Diagonal, Adaptation::Stan)
     }
 
-    /// A dense metric that warm-up estimates, for at most 4,096 dimensions.
+    /// Stan's `dense_e`: a dense metric that warm-up estimates from the covariance of the draws, for at most 4,096
+    /// dimensions.
     pub fn dense() -> Metric {
-        Metric { form: Form::Dense, adapts: true, inverse: None }
+        Metric::of(Form::Dense, Adaptation::Stan)
     }
 
     /// A fixed diagonal metric, from the diagonal of its inverse: a positive variance for each coordinate.
@@ -74,21 +96,30 @@ impl Metric {
         };
         Ok(match plan.form {
             Form::Identity => Metric::identity(),
-            Form::Diagonal => Metric::given(Form::Diagonal, &[inverse.len()], inverse.iter()),
+            Form::Diagonal => Metric {
+                low_rank: fit.low_rank(chain).cloned(),
+                ..Metric::given(Form::Diagonal, &[inverse.len()], inverse.iter())
+            },
             Form::Dense => Metric::given(Form::Dense, &[inverse.len().isqrt(); 2], inverse.iter()),
         })
     }
 
-    /// Makes this only the metric with which warm-up starts. The identity becomes [`Metric::diagonal`].
+    /// Makes a fixed metric only the one with which Stan's scheme starts. The identity becomes [`Metric::diagonal`], and
+    /// of a metric with a correction of low rank only the diagonal is kept.
     pub fn adapted(self) -> Metric {
-        match self.form {
-            Form::Identity => Metric::diagonal(),
-            Form::Diagonal | Form::Dense => Metric { adapts: true, ..self },
+        match (self.form, self.adaptation) {
+            (Form::Identity, _) => Metric::diagonal(),
+            (_, Adaptation::Fixed) => Metric { adaptation: Adaptation::Stan, low_rank: None, ..self },
+            _ => self,
         }
     }
 
+    fn of(form: Form, adaptation: Adaptation) -> Metric {
+        Metric { form, adaptation, inverse: None, low_rank: None }
+    }
+
     fn given<'a>(form: Form, shape: &[usize], entries: impl Iterator<Item = &'a f64>) -> Metric {
-        Metric { form, adapts: false, inverse: Some(Tensor::of(shape, entries.copied())) }
+        Metric { inverse: Some(Tensor::of(shape, entries.copied())), ..Metric::of(form, Adaptation::Fixed) }
     }
 
     /// The first [`Factor`](super::hamiltonian::Factor) of a chain.
@@ -110,7 +141,7 @@ impl Metric {
                 "has the wrong size: its shape is {found:?}, but the model has {n} unconstrained coordinates"
             )),
             _ if is_dense => dense_factor(n, &entries),
-            _ => diagonal_factor(&entries),
+            _ => self.low_rank.as_ref().map_or_else(|| diagonal_factor(&entries), |[scale, ..]| Ok(scale.to_f64s())),
         };
         factor
             .map(|factor| Tensor::of(&shape, factor))
@@ -143,10 +174,33 @@ fn dense_factor(n: usize, entries: &[f64]) -> Result<Vec<f64>, String> {
     Ok(factor)
 }
 
+fn matrix(tensor: &Tensor) -> ArrayView2<'_, f64> {
+    let entries = bytemuck::cast_slice(tensor.words());
+    ArrayView2::from_shape((tensor.shape()[0], tensor.shape()[1]), entries).expect("a tensor fills its shape")
+}
+
 /// L·Lᵀ for a factor L: its diagonal, or all of it row after row.
 pub(super) fn inverse_of(factor: &Tensor) -> Vec<f64> {
-    let entries = factor.to_f64s();
-    let &[n, _] = factor.shape() else { return entries.iter().map(|scale| scale * scale).collect() };
-    let lower = ArrayView2::from_shape((n, n), &entries).expect("a dense factor is square");
-    lower.dot(&lower.t()).into_iter().collect()
+    match factor.shape() {
+        [_, _] => matrix(factor).dot(&matrix(factor).t()).into_iter().collect(),
+        _ => factor.to_f64s().iter().map(|scale| scale * scale).collect(),
+    }
+}
+
+/// Likewise under a [`Correction`](super::hamiltonian::Correction), which has a `core` if it is used. All of a dense one is
+/// given even if it is not, so that all chains have one shape. Of one of low rank only the diagonal is.
+pub(super) fn corrected_inverse(scale: &Tensor, directions: &Tensor, core: Option<&Tensor>) -> Vec<f64> {
+    let variances = inverse_of(scale);
+    match (directions.words().is_empty(), core) {
+        (true, Some(core)) => inverse_of(core),
+        (true, None) => Array2::from_diag(&ndarray::aview1(&variances)).into_iter().collect(),
+        (false, None) => variances,
+        (false, Some(core)) => {
+            // (I + UᵀCU)(I + UᵀCU)ᵀ = I + Uᵀ(C + Cᵀ + C·U·Uᵀ·Cᵀ)U.
+            let (u, c) = (matrix(directions), matrix(core));
+            let inner = &c + &c.t() + c.dot(&u.dot(&u.t())).dot(&c.t());
+            let added = (inner.dot(&u) * u).sum_axis(ndarray::Axis(0));
+            variances.iter().zip(added).map(|(variance, added)| variance * (1.0 + added)).collect()
+        }
+    }
 }

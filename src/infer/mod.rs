@@ -7,6 +7,7 @@ mod chain;
 mod checkpoint;
 mod driver;
 mod explainer;
+mod fisher;
 mod gradient;
 mod hamiltonian;
 mod hmc;

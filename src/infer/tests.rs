@@ -2,6 +2,7 @@
 
 mod adaptation;
 mod chain;
+mod fisher;
 mod leapfrog;
 mod recursive;
 mod tree;

@@ -19,7 +19,7 @@ pub(super) struct Transition {
     /// The probability by which warm-up tunes the step size.
     pub acceptance: Real,
     pub diverged: Bool,
-    /// Where the last leapfrog step arrived.
+    /// A point of the trajectory: the last, if that has no density.
     pub end: Place,
 }
 

@@ -1,9 +1,10 @@
 //! A gradient sampler as traced code: its state, its transition, and what warm-up does between transitions.
 
 use super::adaptation::{carried_over, search_step_size, DualAverage, Moments};
-use super::hamiltonian::{Factor, Place, Potential};
+use super::fisher::{first_metric, Estimate, Fisher};
+use super::hamiltonian::{Correction, Factor, Place, Potential};
 use super::hmc::FixedTrajectory;
-use super::metric::inverse_of;
+use super::metric::{corrected_inverse, inverse_of};
 use super::nuts::{OpenTrees, Trajectory};
 use super::transition::Transition;
 use crate::ir::{Node, Tensor};
@@ -16,22 +17,28 @@ use crate::{traced, Bool, Int, Real, Traced};
 /// Checkpoints hold its arrays in this order, so a change here needs a new version of their format.
 #[derive(Clone, Copy, Traced)]
 pub(super) struct State {
-    // The host reads the first four, by the constants below.
+    // The host reads the first five, by the constants below.
     /// Only as of the start of a chunk, and only if the sampler is the whole chain.
     pub position: Real,
     pub step_size: Real,
     metric: Factor,
     leapfrogs: Int,
+    correction: Correction,
     pub iteration: Int,
     pub key: Key,
+    /// See [`Trajectory::least_level`].
+    least_level: Int,
     dual_average: DualAverage,
+    /// Of these two, the one that is not in use is empty.
     moments: Moments,
+    estimate: Estimate,
 }
 
 pub(super) const POSITION: usize = 0;
 const STEP_SIZE: usize = 1;
 pub(super) const SCALE: usize = 2;
 const LEAPFROGS: usize = 3;
+const CORRECTION: usize = 4;
 
 /// Gives the density, the chain's place in it, and whether a trajectory can start there.
 pub(super) type Locate<'a> = &'a (dyn Fn() -> (Potential, Place, Bool) + Sync);
@@ -41,6 +48,10 @@ pub(super) struct Tuner {
     pub warmup: usize,
     /// That of the first metric.
     pub factor: Tensor,
+    /// The directions and the core of a given correction of low rank.
+    pub low_rank: Option<[Tensor; 2]>,
+    /// How the metric is estimated, if not from the draws alone.
+    pub fisher: Option<Fisher>,
 }
 
 impl Tuner {
@@ -51,15 +62,23 @@ impl Tuner {
     pub(super) fn initial(&self, key: Key) -> State {
         let step_size = Real::from(self.plan.step_size.unwrap_or(1.0));
         let metric = Factor { scale: Real(Node::data(self.factor.clone())) };
+        let given = self.low_rank.clone().map_or(Correction::none(), |parts| {
+            let [directions, core] = parts.map(|part| Real(Node::data(part)));
+            Correction { is_used: true.into(), directions, core }
+        });
+        let (estimate, correction) = self.fisher.map_or((Estimate::none(), given), |it| it.initial(self.dimension()));
         State {
             position: Real::zeros(self.dimension()),
             step_size,
             metric,
             leapfrogs: 0.into(),
+            correction,
             iteration: 0.into(),
             key,
+            least_level: 0.into(),
             dual_average: DualAverage::starting_at(step_size),
-            moments: Moments::empty(metric),
+            moments: Moments::empty(if self.fisher.is_some() { Factor { scale: Real::zeros(0) } } else { metric }),
+            estimate,
         }
     }
 
@@ -67,35 +86,65 @@ impl Tuner {
         OpenTrees::new(if let Engine::Nuts { max_depth } = self.plan.engine { max_depth } else { 1 }, self.dimension())
     }
 
-    /// Whether a window ends just before `iteration`, and warm-up goes on.
-    fn follows_window(&self, iteration: Int) -> Bool {
-        let ends = self.plan.windows.iter().skip(1).filter(|&&end| end < self.warmup);
+    /// Whether one of the windows that are `counted` ends just before `iteration`, and warm-up goes on.
+    fn follows_window(&self, iteration: Int, counted: impl Fn(usize) -> bool) -> Bool {
+        let ends = self.plan.windows.iter().skip(1).filter(|&&end| end < self.warmup && counted(end));
         ends.fold(false.into(), |found, &end| found | iteration.eq(end))
+    }
+
+    /// Whether the step size is sought afresh after the window with this `end`. An estimate from gradients soon stops
+    /// changing much, so only its first two are followed by a search.
+    fn restarts_at(&self, end: usize) -> bool {
+        self.fisher.is_none() || self.plan.windows.iter().take(3).any(|&early| early == end)
+    }
+
+    fn end_window(&self, state: State) -> State {
+        let Some(fisher) = self.fisher else {
+            let metric = state.moments.metric(state.metric);
+            return State { metric, moments: Moments::empty(metric), ..state };
+        };
+        let key = state.key.child(state.iteration).child(2);
+        let (estimate, metric, correction) = fisher.update(state.estimate, state.metric, state.correction, key);
+        State { estimate, metric, correction, dual_average: state.dual_average.settling_afresh(), ..state }
     }
 
     /// Begins an iteration: takes up a new metric if one is due, and finds a step size for it.
     #[traced]
     pub(super) fn prepare(&self, mut state: State, locate: Locate) -> State {
         let adapts_step: bool = self.plan.step_size.is_none();
-        let has_new_metric = self.follows_window(state.iteration);
-        if has_new_metric {
-            state.metric = state.moments.metric(state.metric);
-            state.moments = Moments::empty(state.metric);
+        let guesses_metric: bool = self.fisher.is_some();
+        if self.follows_window(state.iteration, |_| true) {
+            state = self.end_window(state);
         }
-        if adapts_step {
-            if has_new_metric | (state.iteration == 0) {
+        if adapts_step | guesses_metric {
+            if self.follows_window(state.iteration, |end| self.restarts_at(end)) | (state.iteration == 0) {
                 let (potential, place, can_start) = locate();
                 if can_start {
-                    let (hamiltonian, key) = (potential.under(state.metric), state.key.child(state.iteration).child(0));
-                    let (step_size, leapfrogs) =
-                        search_step_size(&hamiltonian, place, state.dual_average.settled(), key);
-                    state.step_size = step_size;
-                    state.dual_average = DualAverage::starting_at(step_size);
-                    state.leapfrogs += leapfrogs;
+                    if guesses_metric {
+                        if state.iteration == 0 {
+                            state.metric = first_metric(place.gradient);
+                        }
+                    }
+                    if adapts_step {
+                        let hamiltonian = potential.under(state.metric, state.correction);
+                        let key = state.key.child(state.iteration).child(0);
+                        let (step_size, leapfrogs) =
+                            search_step_size(&hamiltonian, place, state.dual_average.settled(), key);
+                        state.step_size = step_size;
+                        state.dual_average = DualAverage::starting_at(step_size);
+                        state.leapfrogs += leapfrogs;
+                    }
                 }
             }
         }
         state
+    }
+
+    /// The steps after which a trajectory does not double. While windows are short, a better metric comes sooner than a
+    /// long trajectory would end.
+    fn budget(&self, iteration: Int) -> Int {
+        let end = if self.fisher.is_some() { self.warmup / 10 * 3 } else { 0 };
+        iteration.lt(end).select((iteration >> 1i64).max(7), i64::MAX)
     }
 
     pub(super) fn transition(
@@ -107,10 +156,14 @@ impl Tuner {
         key: Key,
     ) -> (Transition, OpenTrees) {
         let (hamiltonian, step_size, max_energy_error) =
-            (potential.under(state.metric), state.step_size, self.plan.max_energy_error);
+            (potential.under(state.metric, state.correction), state.step_size, self.plan.max_energy_error);
         let (steps, max_steps) = match self.plan.engine {
             Engine::Nuts { max_depth } => {
-                let trajectory = Trajectory { hamiltonian, max_depth, step_size, max_energy_error };
+                // A trajectory that is made to go on must not count as having met the limit on its depth.
+                let least_level = state.least_level.min(max_depth.saturating_sub(2));
+                let budget = self.budget(state.iteration);
+                let trajectory =
+                    Trajectory { hamiltonian, max_depth, least_level, budget, step_size, max_energy_error };
                 return trajectory.transition(from, open_trees, key);
             }
             Engine::Steps { steps } => (Real::from(steps as f64), steps),
@@ -144,11 +197,25 @@ impl Tuner {
         }
         if let [first, .., last] = self.plan.windows[..] {
             if (first <= state.iteration) & (state.iteration < last) {
-                state.moments = state.moments.with_some(transition.draw.place.position, potential.active);
+                let (place, active) = (transition.draw.place, potential.active);
+                match self.fisher {
+                    Some(fisher) => state.estimate = fisher.observe(state.estimate, place, active),
+                    None => state.moments = state.moments.with_some(place.position, active),
+                }
             }
         }
         state.leapfrogs += transition.leapfrogs;
         state
+    }
+
+    /// Fixes the step size for sampling.
+    fn settle(&self, state: State) -> State {
+        let (step_size, residual) = (state.dual_average.settled(), state.estimate.residual);
+        if self.fisher.is_none() {
+            return State { step_size, ..state };
+        }
+        let step_size = step_size * residual.caution(state.correction.is_used);
+        State { step_size, least_level: residual.least_level(step_size), ..state }
     }
 
     /// Ends an iteration, and with the last one of warm-up settles the step size.
@@ -156,11 +223,11 @@ impl Tuner {
     pub(super) fn conclude(&self, mut state: State) -> State {
         let adapts_step: bool = self.plan.step_size.is_none();
         // No iterations are left in which to tune a step size for the metric of a window that ends with warm-up.
-        let ends_window: bool = self.plan.windows.last() == Some(&self.warmup);
+        let ends_window: bool = self.fisher.is_none() && self.plan.windows.last() == Some(&self.warmup);
         state.iteration += 1;
         if state.iteration == self.warmup {
             if adapts_step {
-                state.step_size = state.dual_average.settled();
+                state = self.settle(state);
             }
             if ends_window {
                 let metric = state.moments.metric(state.metric);
@@ -173,10 +240,32 @@ impl Tuner {
         state
     }
 
+    /// The metric's factor in the arrays of a [`State`], as `name=value` pairs.
+    pub(super) fn describe(state: &[Tensor]) -> String {
+        let (is_used, directions, core) = correction_of(state);
+        let [scale, directions, core] = [&state[SCALE], directions, core].map(Tensor::to_f64s);
+        match (is_used, directions.is_empty()) {
+            (false, _) => format!("metric_factor={scale:?}"),
+            (true, true) => format!("metric_factor={core:?}"),
+            (true, false) => format!("metric_factor={scale:?} metric_directions={directions:?} metric_core={core:?}"),
+        }
+    }
+
     /// Tells a chain what the arrays of a [`State`] have come to.
     pub(super) fn finish(state: &[Tensor], chain: &mut Chain) {
         chain.step_size = state[STEP_SIZE].get(0).to_f64();
-        chain.inverse_metric = inverse_of(&state[SCALE]);
+        let (is_used, directions, core) = correction_of(state);
+        chain.inverse_metric = match core.words().is_empty() {
+            true => inverse_of(&state[SCALE]),
+            false => corrected_inverse(&state[SCALE], directions, is_used.then_some(core)),
+        };
+        let is_low_rank = is_used && !directions.words().is_empty();
+        chain.low_rank = is_low_rank.then(|| [&state[SCALE], directions, core].map(Tensor::clone));
         chain.leapfrogs += state[LEAPFROGS].get(0).to_i64() as u64;
     }
+}
+
+/// The parts of the [`Correction`] in the arrays of a [`State`].
+fn correction_of(state: &[Tensor]) -> (bool, &Tensor, &Tensor) {
+    (state[CORRECTION].get(0).to_i64() != 0, &state[CORRECTION + 1], &state[CORRECTION + 2])
 }

@@ -12,7 +12,7 @@ use super::running::Running;
 use super::scheme::{nothing_to_sample, Scheme};
 use super::settings::Settings;
 use super::start::{first_start, unusable, Source};
-use super::tuner::{Tuner, POSITION, SCALE};
+use super::tuner::{Tuner, POSITION};
 use crate::backend::Compiled;
 use crate::ir::random::Stream;
 use crate::ir::{interpret, Function, Shared, Tensor};
@@ -50,7 +50,7 @@ impl Whole {
         if target.dimension == 0 {
             return Err(nothing_to_sample());
         }
-        let tuner = sampler.tuner(target.dimension, settings.warmup)?;
+        let tuner = sampler.tuner(&potential.function, false, settings.warmup)?;
         let with_start =
             settings.start.as_ref().map(|start| optimize(&target.starting_at(start)?)).transpose().map_err(unusable)?;
         let traced =
@@ -154,8 +154,8 @@ impl Scheme for Whole {
     }
 
     fn describe(&self, chain: &Running) -> String {
-        let [position, factor] = [POSITION, SCALE].map(|part| chain.state[part].to_f64s());
-        format!("position={position:?} gradient={:?} metric_factor={factor:?}", chain.extra(GRADIENT))
+        let (position, metric) = (chain.state[POSITION].to_f64s(), Tuner::describe(&chain.state));
+        format!("position={position:?} gradient={:?} {metric}", chain.extra(GRADIENT))
     }
 
     fn rejections(&self, chain: &Running, iterations: usize) -> Vec<Error> {

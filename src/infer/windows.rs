@@ -1,13 +1,16 @@
-//! When warm-up estimates the metric: Stan's schedule.
+//! When warm-up estimates the metric.
 //!
-//! The chain first finds the typical set. Then each of a series of doubling windows ends with a new metric. Last, the
+//! In Stan's schedule, the chain first finds the typical set. Then each of a series of doubling windows ends with a new metric. Last, the
 //! step size settles for the final metric.
 //!
 //! Stan never stretches the first window, so a warm-up of 151 to 199 iterations gives it a second of as little as one
 //! draw. Here the first takes those draws.
+//!
+//! An estimate that also uses gradients is good from a few draws, so its windows start at once and grow more slowly.
 
 /// The iterations before the windows, in the first window, and after the windows.
 const USUAL: [usize; 3] = [75, 25, 50];
+const EARLY: [usize; 3] = [0, 4, 75];
 /// A shorter warm-up adapts only the step size.
 const MIN_WARMUP: usize = 20;
 
@@ -22,24 +25,39 @@ pub(super) fn boundaries(warmup: usize) -> Vec<usize> {
     doubling(warmup, USUAL)
 }
 
+/// The lengths for an estimate from gradients.
+pub(super) fn early(warmup: usize) -> [usize; 3] {
+    let [before, first, after] = EARLY;
+    [before, if warmup < MIN_WARMUP { 0 } else { first }, after.min(warmup / 3)]
+}
+
 /// The [`boundaries`] for given lengths, which fit in `warmup`. A first window of no length leaves none.
-pub(super) fn doubling(warmup: usize, [before, mut len, after]: [usize; 3]) -> Vec<usize> {
+pub(super) fn doubling(warmup: usize, lengths: [usize; 3]) -> Vec<usize> {
+    growing(warmup, lengths, |len| 2 * len)
+}
+
+/// Likewise, with each window two fifths longer than the last.
+pub(super) fn gradual(warmup: usize, lengths: [usize; 3]) -> Vec<usize> {
+    growing(warmup, lengths, |len| len + (2 * len).div_ceil(5))
+}
+
+fn growing(warmup: usize, [before, mut len, after]: [usize; 3], next: fn(usize) -> usize) -> Vec<usize> {
     if len == 0 {
         return vec![];
     }
     let (mut boundaries, mut end, last) = (vec![before], before, warmup - after);
     while end < last {
-        // A window that would leave too little for the next, which is twice as long, takes the rest.
-        end = if end + 3 * len > last { last } else { end + len };
+        // A window that would leave too little for the next takes the rest.
+        end = if end + len + next(len) > last { last } else { end + len };
         boundaries.push(end);
-        len *= 2;
+        len = next(len);
     }
     boundaries
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{boundaries, doubling};
+    use super::{boundaries, doubling, early, gradual};
 
     #[test]
     fn windows_are_those_of_stans_manual() {
@@ -48,6 +66,14 @@ mod tests {
         assert_eq!(boundaries(150), [75, 100]);
         assert_eq!(boundaries(100), [15, 90]);
         assert_eq!(boundaries(19), [0; 0]);
+    }
+
+    #[test]
+    fn early_windows_grow_by_two_fifths() {
+        let windows = |warmup| gradual(warmup, early(warmup));
+        assert_eq!(windows(1000), [0, 4, 10, 19, 32, 51, 78, 116, 170, 246, 353, 503, 925]);
+        assert_eq!(windows(20), [0, 4, 14]);
+        assert_eq!(windows(19), [0; 0]);
     }
 
     #[test]

@@ -40,6 +40,7 @@ pub(crate) mod triangular;
 mod types;
 mod typing;
 mod verify;
+mod work;
 
 pub(crate) use builder::{Options, Region};
 pub(crate) use control::{branch, branch_on, loop_over, repeat, Looped, Step, Strategy};

@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use super::{cmdstan, folder, Rejection, Run, Summary};
 use crate::address::{self, Address};
 use crate::error::{Error, ErrorKind, Result};
+use crate::ir::Tensor;
 use crate::model::Variable;
 
 /// The sampler's columns, which open every draw, under CmdStan's names.
@@ -28,6 +29,8 @@ pub(crate) struct Chain {
     pub step_size: f64,
     /// The diagonal, or all of a dense one.
     pub inverse_metric: Vec<f64>,
+    /// The scale, the directions and the core of the metric's factor, if it has a correction of low rank.
+    pub low_rank: Option<[Tensor; 3]>,
     /// Warm-up included.
     pub leapfrogs: u64,
     /// Of all iterations after warm-up, kept or not.
@@ -248,6 +251,10 @@ impl Fit {
             let message = format!("chain {chain} is out of range for {} chains; indices start at 0", self.chains());
             Error::new(ErrorKind::Index, message)
         })
+    }
+
+    pub(crate) fn low_rank(&self, chain: usize) -> Option<&[Tensor; 3]> {
+        self.chains.get(chain)?.low_rank.as_ref()
     }
 
     /// Writes `chain-1.csv`, `chain-2.csv`, ... in CmdStan's format, making the folder if need be.

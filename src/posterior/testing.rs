@@ -38,6 +38,7 @@ pub(super) fn fit_of(
             warmup_rows: vec![],
             step_size: 0.25,
             inverse_metric: vec![1.5, 2e-9],
+            low_rank: None,
             leapfrogs: 500,
             divergences: 0,
             depth_hits: 0,

@@ -173,6 +173,7 @@ fn the_checkpoint_of_another_run_is_refused() {
         (resume().draws(19), "has made 20 draws"),
         (resume().sampler(Hmc::steps(3)), "`sampler` was NUTS"),
         (resume().sampler(Nuts::new().metric(Metric::from_inverse_diagonal(&[2.0; 3]).adapted())), "`metric`"),
+        (resume().sampler(Nuts::new().metric(Metric::fisher_diagonal())), "`metric` was dense"),
         (resume().sampler(Nuts::new().target_accept(0.9)), "`target_accept` was 0.8"),
         (infer(&model).checkpoint(dir.path()), "is there already"),
     ] {
@@ -192,17 +193,24 @@ fn the_checkpoint_of_another_run_is_refused() {
     assert_eq!(infer(&model).run_until(5).unwrap_err().kind(), ErrorKind::Setting);
 }
 
-/// The fixture is what `fixture_settings(&model).checkpoint(dir).run_until(120)` saved, in the middle of a window. It must
-/// stay readable, so do not make it again. Another processor may round differently, so the rest of the run is not pinned.
-#[test]
-fn a_checkpoint_of_format_1_resumes() {
-    let (model, dir) = (measured(1.0), tempdir().unwrap());
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/checkpoint-1");
+/// Resumes a copy of what `infer.chains(1).keep_warmup(true).checkpoint(dir).run_until(120)` saved, in the middle of a
+/// window. It must stay readable, so do not make it again. Another processor may round differently, so the rest of the run
+/// is not pinned. Also gives the saved rows.
+fn resumed_fixture<F: Fn()>(infer: Infer<'_, F>, folder: &str) -> (Fit, Vec<u8>) {
+    let (fixture, dir) =
+        (Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(folder), tempdir().unwrap());
+    let infer = infer.chains(1).keep_warmup(true);
     for name in ["chain-1.state", "chain-1.draws"] {
         fs::copy(fixture.join(name), dir.path().join(name)).unwrap();
     }
-    let fit = fixture_settings(&model).resume(dir.path()).run().unwrap();
-    let (rows, warmup) = (fs::read(fixture.join("chain-1.draws")).unwrap(), fit.warmup_draws("x").unwrap());
+    (infer.resume(dir.path()).run().unwrap(), fs::read(fixture.join("chain-1.draws")).unwrap())
+}
+
+#[test]
+fn a_checkpoint_of_format_1_resumes() {
+    let model = measured(1.0);
+    let (fit, rows) = resumed_fixture(infer(&model).sampler(Nuts::new().metric(Metric::diagonal())), "checkpoint-1");
+    let warmup = fit.warmup_draws("x").unwrap();
     let saved = |row: usize, column: usize| f64::from_le_bytes(rows.as_chunks().0[11 * row + column]);
     assert!((0..120).all(|row| warmup[[0, row, 1]] == saved(row, 9)) && warmup.shape() == [1, 200, 2]);
 
@@ -216,6 +224,33 @@ fn a_checkpoint_of_format_1_resumes() {
     assert_close(fit.warmup_draws("stepsize__").unwrap()[[0, 120]], step_size);
 }
 
-fn fixture_settings<F: Fn()>(model: &Model<F>) -> Infer<'_, F> {
-    infer(model).chains(1).keep_warmup(true)
+#[gen]
+fn ridge(n: usize) {
+    let x = sample!("x", Normal::new(0.0, 1.0).iid(n));
+    sample!("y", Normal::new(x.sum(), 0.1));
+}
+
+/// The save is in the last window, so the metric comes mostly from what the fixture holds.
+#[test]
+fn checkpoints_of_format_1_resume_with_each_kind_of_correction() {
+    for (n, folder) in [(2, "checkpoint-1/dense"), (65, "checkpoint-1/low-rank")] {
+        let model = ridge(n);
+        let infer = Infer::new(&model).given(choices! { "y": 0.0 }).warmup(200).draws(50).thin(60).seed(3);
+        let (fit, _) = resumed_fixture(infer, folder);
+        // Each variance is 1 − 1 / (n + 0.01). A diagonal metric alone would leave steps of about 0.3 and 0.1.
+        let (metric, step_size) = (fit.inverse_metric(0).unwrap(), fit.step_sizes()[0]);
+        assert!((metric[0] / (1.0 - 1.0 / (n as f64 + 0.01)) - 1.0).abs() < 0.2, "{metric:?}");
+        assert!(step_size > if n == 2 { 0.7 } else { 0.25 }, "{step_size}");
+    }
+}
+
+#[test]
+fn a_run_with_a_correction_of_low_rank_can_stop_anywhere() {
+    let (model, dir) = (ridge(65), tempdir().unwrap());
+    let infer = || Infer::new(&model).given(choices! { "y": 0.0 }).chains(1).warmup(200).draws(20).seed(3);
+    infer().checkpoint(dir.path()).run_until(4).unwrap();
+    for stop in [99, 205] {
+        infer().resume(dir.path()).run_until(stop).unwrap();
+    }
+    assert!(bits(&infer().resume(dir.path()).run().unwrap()) == bits(&infer().run().unwrap()));
 }

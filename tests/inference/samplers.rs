@@ -1,5 +1,7 @@
 //! HMC and NUTS with each metric, and the settings that they share.
 
+mod fisher;
+
 use genjit::prelude::*;
 use genjit::{ErrorKind, Sampler};
 use ndarray::array;
@@ -29,9 +31,19 @@ fn assert_posterior(fit: &Fit) {
     assert_moments(&summary, "product", (ab, aa * bb + ab * ab));
 }
 
-fn metrics() -> [Metric; 6] {
+fn metrics() -> [Metric; 8] {
     let (diagonal, dense) = (Metric::from_inverse_diagonal(&[0.5, 2.0]), Metric::from_inverse(&COVARIANCE));
-    [Metric::identity(), Metric::diagonal(), Metric::dense(), diagonal, dense.clone(), dense.adapted()]
+    let (fisher, uncorrected) = (Metric::fisher(), Metric::fisher_diagonal());
+    [
+        Metric::identity(),
+        Metric::diagonal(),
+        Metric::dense(),
+        diagonal,
+        dense.clone(),
+        dense.adapted(),
+        fisher,
+        uncorrected,
+    ]
 }
 
 #[test]
@@ -58,7 +70,7 @@ fn long_steps_and_a_low_threshold_leave_hmc_exact() {
 
 #[test]
 fn a_dense_metric_learns_the_covariance_and_can_start_another_fit() {
-    let (dense, diagonal) = (fit(Nuts::new().metric(Metric::dense()), 4000, 100), fit(Nuts::new(), 4000, 100));
+    let [dense, diagonal] = [Metric::dense(), Metric::diagonal()].map(|it| fit(Nuts::new().metric(it), 4000, 100));
     // The last window has 2,300 draws. Even if a third are effective, an entry's error has an sd below 0.05.
     let learnt = dense.inverse_metric(2).unwrap();
     assert!(learnt.len() == 4 && learnt.iter().zip(COVARIANCE.as_flattened()).all(|(a, b)| (a - b).abs() < 0.2));
@@ -216,8 +228,13 @@ fn the_csv_header_says_what_was_run() {
         &["window", "stepsize ="],
     );
     says(
-        fit(Nuts::new().max_depth(6).windows(5, 10, 0).max_energy_error(50.0), 100, 1),
+        fit(
+            Nuts::new().max_depth(6).metric(Metric::fisher_diagonal()).windows(5, 10, 0).max_energy_error(50.0),
+            100,
+            1,
+        ),
         "init_buffer = 5;window = 10;term_buffer = 0;engine = nuts;max_depth = 6;metric = diag_e;max_energy_error = 50",
         &["int_time"],
     );
+    says(fit(Nuts::new(), 300, 1), "init_buffer = 0;window = 4;term_buffer = 75;metric = dense_e", &["Diagonal"]);
 }

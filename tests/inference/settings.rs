@@ -62,10 +62,13 @@ fn scaled(sd: f64) {
 
 #[test]
 fn every_short_warmup_keeps_the_step_size_that_it_adapted() {
-    for warmup in 0..=20 {
-        let fit = infer!(scaled(1e-4), chains = 2, warmup = warmup, draws = 5, seed = 1).unwrap();
+    let by_default = (0..=20).map(|warmup| (warmup, Metric::fisher()));
+    for (warmup, metric) in by_default.chain([(20, Metric::diagonal())]) {
+        let sampler = Nuts::new().metric(metric);
+        let fit = infer!(scaled(1e-4), sampler = sampler, chains = 2, warmup = warmup, draws = 5, seed = 1).unwrap();
         for (chain, (used, step)) in draws(&fit, "stepsize__").chunks(5).zip(fit.step_sizes()).enumerate() {
-            let metric = fit.inverse_metric(chain).unwrap();
+            // Whether it is diagonal or dense, these are the variances.
+            let metric = fit.inverse_metric(chain).map(|all| [all[0], all[all.len() - 1]]).unwrap();
             assert!(metric.iter().all(|&variance| variance > 0.0 && variance.is_finite()));
             assert_eq!(metric == [1.0, 1.0], warmup < 20);
             // A reset to 1 would be some thousand times the posterior's scale.

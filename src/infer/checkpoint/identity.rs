@@ -3,8 +3,10 @@
 //! The model's name, its addresses and the settings are compared as text. The data and the body of the model are compared
 //! by what they compute at the saved position, which does not depend on how a version of genjit traces them.
 
+use crate::infer::fisher::Reach;
 use crate::infer::scheme::Scheme;
 use crate::infer::tuner::Tuner;
+use crate::ir::Tensor;
 use crate::posterior::{Averaging, Engine, Form, Run};
 
 /// Allows for the rounding of another processor.
@@ -34,7 +36,9 @@ pub(super) fn describe(scheme: &dyn Scheme, run: &Run, chain: usize) -> String {
     text
 }
 
-fn settings_of(tuner @ Tuner { plan, factor, .. }: &Tuner) -> impl Iterator<Item = (&'static str, String)> {
+fn settings_of(
+    tuner @ Tuner { plan, factor, low_rank, fisher, .. }: &Tuner,
+) -> impl Iterator<Item = (&'static str, String)> {
     let sampler = match plan.engine {
         Engine::Nuts { max_depth } => format!("NUTS with max_depth {max_depth}"),
         Engine::Steps { steps } => format!("HMC with steps {steps}"),
@@ -48,12 +52,19 @@ fn settings_of(tuner @ Tuner { plan, factor, .. }: &Tuner) -> impl Iterator<Item
         Form::Dense => "dense",
     };
     let mut entries = crc32fast::Hasher::new();
-    factor.words().iter().for_each(|word| entries.update(&word.to_le_bytes()));
+    let parts = [factor].into_iter().chain(low_rank.iter().flatten());
+    parts.flat_map(Tensor::words).for_each(|word| entries.update(&word.to_le_bytes()));
+    let adaptation = match fisher.map(|it| it.reach) {
+        None => "from the draws".to_owned(),
+        Some(Reach::Diagonal | Reach::Dense) => "from the draws and their gradients".to_owned(),
+        Some(Reach::LowRank(rank)) => format!("from the draws and their gradients, with rank {rank}"),
+    };
     let Averaging { target_accept, gamma, kappa, t0 } = plan.averaging;
     let lines = [
         ("sampler", sampler),
         ("dimension", tuner.dimension().to_string()),
         ("metric", format!("{form} with checksum {:08x}", entries.finalize())),
+        ("adaptation", adaptation),
         ("windows", format!("{:?}", plan.windows)),
         ("step_size", plan.step_size.map_or("adapted".into(), |step_size| step_size.to_string())),
         ("target_accept", target_accept.to_string()),

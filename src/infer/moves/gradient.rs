@@ -69,8 +69,9 @@ impl Block {
         let scope = Scope::new(space, moved);
         scope.require_fixed_structure(space, &kernel)?;
         let density = Shared::new(conditional_density(space, &scope, &latents, dimension)?);
-        let (tuner, end_len) =
-            (settings.tuner(dimension, warmup)?, params(space, dimension).iter().map(Type::len).sum());
+        let varies = scope.moved.iter().any(|picked| space.roles[picked.id].varies);
+        let tuner = settings.tuner(&density, varies, warmup)?;
+        let end_len = params(space, dimension).iter().map(Type::len).sum();
         Ok(Block { scope, latents, density, tuner, explainer: Explainer::default(), end_len })
     }
 

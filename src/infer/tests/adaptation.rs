@@ -2,7 +2,7 @@
 
 use super::{assert_close, call, compile, gaussian};
 use crate::infer::adaptation::{carried_over, search_step_size, DualAverage, Moments};
-use crate::infer::hamiltonian::{Factor, Hamiltonian};
+use crate::infer::hamiltonian::{Correction, Factor};
 use crate::lang::Key;
 use crate::posterior::Averaging;
 use crate::Real;
@@ -102,7 +102,7 @@ fn the_search_stops_at_the_first_step_size_past_the_threshold() {
     for (sd, expected) in [(1400.0, [512.0, 10.0]), (1e-2, [1.0 / 512.0, 10.0]), (3e12, [2f64.powi(40), 41.0])] {
         let potential = gaussian(&[1.0 / (sd * sd); 400]);
         let found = evaluate(|| {
-            let hamiltonian = Hamiltonian { potential: &potential, metric: Factor { scale: Real::full(400, 1.0) } };
+            let hamiltonian = potential.under(Factor { scale: Real::full(400, 1.0) }, Correction::none());
             let (from, key) = (potential.at(Real::zeros(400)), Key::new(1i64.into(), 0i64.into()));
             let (step_size, tries) = search_step_size(&hamiltonian, from, 1.0.into(), key);
             Real::from([step_size, tries.into()])

@@ -1,7 +1,7 @@
 //! The integrator on a harmonic oscillator, for which its orbit has a closed form.
 
 use super::{assert_close, call, compile, gaussian, vector, vector_type};
-use crate::infer::hamiltonian::{Factor, Hamiltonian, Point};
+use crate::infer::hamiltonian::{Correction, Factor};
 use crate::ir::{Dtype, Tensor, Type};
 use crate::Real;
 
@@ -13,10 +13,10 @@ const FREQUENCY: f64 = 1.5;
 fn orbit(mut position: f64, mut momentum: f64, step: f64, count: usize) -> Vec<[f64; 3]> {
     let potential = gaussian(&[PRECISION]);
     let leapfrog = compile(&[vector_type(1), vector_type(1), Type::scalar(Dtype::F64)], |args| {
-        let hamiltonian = Hamiltonian { potential: &potential, metric: Factor { scale: Real::full(1, SCALE) } };
-        let from = Point { place: potential.at(Real(args[0])), momentum: Real(args[1]) };
-        let to = hamiltonian.leapfrog(from, Real(args[2]));
-        vec![to.place.position.0, to.momentum.0, to.energy().0]
+        let hamiltonian = potential.under(Factor { scale: Real::full(1, SCALE) }, Correction::none());
+        let (_, [heading, _]) = hamiltonian.depart(potential.at(Real(args[0])), Real(args[1]), Real(args[2]));
+        let (place, energy, _, momentum) = hamiltonian.leapfrog(heading, |momentum| momentum);
+        vec![place.position.0, momentum.0, energy.0]
     });
     let advance = |_| {
         let next = call(&leapfrog, &[vector(&[position]), vector(&[momentum]), Tensor::scalar(step)]).map(|x| x[0]);

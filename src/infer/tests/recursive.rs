@@ -35,6 +35,8 @@ pub struct Reference<'a> {
     pub precisions: &'a [f64],
     pub inverse_metric: &'a [f64],
     pub step_size: f64,
+    /// Trees of fewer than 2^this points are joined unchecked.
+    pub least_level: usize,
 }
 
 impl Reference<'_> {
@@ -67,7 +69,7 @@ impl Reference<'_> {
     fn check(&self, points: &[Point], is_in_subtree: bool, is_forwards: bool) -> Result<(), End> {
         let half = points.len() / 2;
         let checks = [points, &points[..=half], &points[half - 1..]].map(|stretch| self.turns(stretch));
-        if checks.contains(&true) {
+        if half >> self.least_level > 0 && checks.contains(&true) {
             return Err(End::Turn { checks, is_in_subtree, is_forwards });
         }
         Ok(())

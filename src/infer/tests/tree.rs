@@ -8,31 +8,33 @@ use rustc_hash::FxHashSet;
 use super::recursive::{End, Point, Reference};
 use super::{assert_close, call, compile, gaussian, is_close, vector, vector_type};
 use crate::backend::Compiled;
-use crate::infer::hamiltonian::{Factor, Hamiltonian};
-use crate::infer::nuts::{OpenTrees, Trajectory};
+use crate::infer::hamiltonian::{Correction, Factor};
+use crate::infer::nuts::{coins, OpenTrees, Trajectory};
 use crate::infer::transition::Transition;
 use crate::ir::{Dtype, Tensor, Type};
 use crate::lang::Key;
-use crate::Real;
+use crate::{Int, Real};
 
 const MAX_DEPTH: usize = 7;
 
-/// `(position, scale, step size, seed) -> (momentum, coins, draw, statistics)`. The coins decide the directions.
+/// `(position, scale, step size, seed, least level) -> (momentum, coins, draw, statistics)`. The coins decide the directions.
 fn transition(precisions: &[f64]) -> Compiled {
     let (potential, len) = (gaussian(precisions), precisions.len());
-    compile(&[vector_type(len), vector_type(len), Type::scalar(Dtype::F64), Type::scalar(Dtype::I64)], |args| {
-        let hamiltonian = Hamiltonian { potential: &potential, metric: Factor { scale: Real(args[1]) } };
+    let [real, int] = [Dtype::F64, Dtype::I64].map(Type::scalar);
+    compile(&[vector_type(len), vector_type(len), real, int.clone(), int], |args| {
+        let hamiltonian = potential.under(Factor { scale: Real(args[1]) }, Correction::none());
+        let (budget, step_size) = (i64::MAX.into(), Real(args[2]));
+        let (max_depth, least_level) = (MAX_DEPTH, Int(args[4]));
         let trajectory =
-            Trajectory { hamiltonian, max_depth: MAX_DEPTH, step_size: Real(args[2]), max_energy_error: 1000.0 };
+            Trajectory { hamiltonian, max_depth, least_level, budget, step_size, max_energy_error: 1000.0 };
         let key = Key::new(args[3], args[3]);
         // Rows that earlier transitions left must not matter.
         let (_, used) =
             trajectory.transition(potential.at(Real(args[1])), OpenTrees::new(MAX_DEPTH, len), key.child(-1));
         let (Transition { draw, depth, leapfrogs, acceptance, diverged, .. }, _) =
             trajectory.transition(potential.at(Real(args[0])), used, key);
-        let coins = Real::stack((1..=MAX_DEPTH).map(|doubling| key.child(doubling).child(0).uniform(&[])));
         let statistics = Real::from([depth.into(), leapfrogs.into(), diverged.into(), acceptance, draw.energy]);
-        vec![key.child(0).normal(&[len]).0, coins.0, draw.place.position.0, statistics.0]
+        vec![key.child(0).normal(&[len]).0, Real::from(coins(key)).0, draw.place.position.0, statistics.0]
     })
 }
 
@@ -58,19 +60,20 @@ fn trajectories_end_where_the_recursion_does_and_draw_with_its_probabilities() {
     let (mut ends, mut deviations) = (FxHashSet::default(), [Deviation::default(); 3]);
     for precisions in [&[1.0][..], &[1.0, 0.02], &[1.0, 0.3, 0.1, 0.004, 0.7], &[1.0; 12]] {
         let compiled = transition(precisions);
-        for _ in 0..1500 {
+        for least_level in [0, 0, 0, 0, 1, 2, 3].repeat(300) {
             let position: Vec<f64> =
                 precisions.iter().map(|p| rng.sample::<f64, _>(StandardNormal) / p.sqrt()).collect();
             let scale: Vec<f64> = precisions.iter().map(|_| rng.random_range(0.7..1.4)).collect();
             let (step_size, seed) = (rng.random_range(-3.0..0.8f64).exp(), rng.random::<i64>());
-            let args = [vector(&position), vector(&scale), Tensor::scalar(step_size), Tensor::scalar(seed)];
+            let [seed, level] = [seed, least_level as i64].map(Tensor::scalar);
+            let args = [vector(&position), vector(&scale), Tensor::scalar(step_size), seed, level];
             let [momentum, coins, draw, statistics] = call(&compiled, &args);
 
             let inverse_metric: Vec<f64> = scale.iter().map(|scale| scale * scale).collect();
-            let reference = Reference { precisions, inverse_metric: &inverse_metric, step_size };
+            let reference = Reference { precisions, inverse_metric: &inverse_metric, step_size, least_level };
             let momentum = momentum.iter().zip(&scale).map(|(whitened, scale)| whitened / scale).collect();
-            let directions = coins.iter().scan(true, |is_forwards, &coin| {
-                *is_forwards ^= coin < 0.5;
+            let directions = (0..MAX_DEPTH).scan(true, |is_forwards, doubling| {
+                *is_forwards ^= coins[0] as u64 >> doubling & 1 == 1;
                 Some(*is_forwards)
             });
             let start = Point { position: position.clone(), momentum };

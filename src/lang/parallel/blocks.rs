@@ -3,16 +3,14 @@
 use rustc_hash::FxHashMap;
 
 use crate::ir::{
-    element_count, repeat, trace, Binary, Block, Env, Function, Inst, Lifted, Location, Looped, Node, Op, Replay, Step,
-    Strategy, Type, Value, Window,
+    element_count, repeat, trace, Binary, Env, Inst, Lifted, Location, Looped, Node, Op, Replay, Step, Strategy, Type,
+    Value, Window,
 };
 
-/// The least [`work`] in a block. Handing a smaller one to a thread costs more than it saves.
+/// The least [`work`](crate::ir::Function::work) in a block. Handing a smaller one to a thread costs more than it saves.
 const MIN_WORK: usize = 1 << 15;
 /// Enough blocks to keep many cores evenly busy. Each has its own copy of the result and of its gradient.
 const MAX_BLOCKS: usize = 128;
-/// The iterations that are assumed of a loop whose length is not known.
-const TYPICAL_TRIPS: usize = 32;
 
 /// The body of a parallel loop.
 pub(super) struct Item {
@@ -33,29 +31,6 @@ impl Item {
     }
 }
 
-/// Roughly, the additions that one run of `block` is worth.
-fn work(function: &Function, block: &Block) -> usize {
-    let of_inst = |inst: &Inst| {
-        let largest = |values: &[Value]| values.iter().map(|&value| function.ty(value).len()).max().unwrap_or(1);
-        let inside = inst.regions.iter().map(|region| work(function, region)).max().unwrap_or(0);
-        match inst.op {
-            Op::Const(_) | Op::Data(_) | Op::Iota(_) => 0,
-            Op::Loop { limit } => {
-                inside.saturating_mul(function.static_trips(inst).unwrap_or(limit.min(TYPICAL_TRIPS)))
-            }
-            Op::If => inside,
-            Op::Gather => largest(&inst.results),
-            Op::Scatter(_) | Op::UpdateSlice(..) => largest(&inst.args[1..]),
-            // Nothing tells what a user's function costs.
-            Op::Custom(_) => MIN_WORK / 16,
-            ref op if op.is_view() => 0,
-            ref op if op.is_arithmetic() || matches!(op, Op::Reduce(..) | Op::Check(_)) => largest(&inst.args),
-            _ => largest(&inst.args).saturating_mul(8),
-        }
-    };
-    function.insts(block).map(of_inst).fold(1, usize::saturating_add)
-}
-
 /// What an item does to the state of the loop around it.
 type Visit<'a> = &'a dyn Fn(&[Node], Vec<Node>) -> Step;
 
@@ -74,7 +49,7 @@ pub(super) struct Blocks<'a> {
 impl<'a> Blocks<'a> {
     pub(super) fn new(item: &'a Item, location: Location) -> Blocks<'a> {
         let (function, lens) = (&item.body.function, &item.lens);
-        let wanted = (work(function, &function.body).saturating_mul(element_count(lens)) / MIN_WORK).min(MAX_BLOCKS);
+        let wanted = (function.work().saturating_mul(element_count(lens)) / MIN_WORK).min(MAX_BLOCKS);
         let outer = (1..lens.len()).find(|&axes| element_count(&lens[..axes]) >= wanted / 4).unwrap_or(lens.len());
         let total = element_count(&lens[..outer]);
         let len = match total / wanted.max(1) {

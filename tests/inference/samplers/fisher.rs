@@ -1,0 +1,105 @@
+//! The default warm-up, which estimates the metric from draws and their gradients.
+
+use genjit::prelude::*;
+
+use crate::common::{assert_close, assert_moments, draws};
+
+fn mean_leapfrogs(fit: &Fit) -> f64 {
+    fit.draws("n_leapfrog__").unwrap().mean().unwrap()
+}
+
+#[gen]
+fn independent(mean: &[f64], sd: &[f64]) {
+    sample!("x", Normal::new(mean, sd));
+}
+
+#[test]
+fn scales_that_differ_wildly_are_found_exactly_and_get_no_correction() {
+    let sd = [1e-7, 1e-3, 1.0, 1e4, 1e9];
+    let mean = sd.map(|sd| 1.0 + 30.0 * sd);
+    let fit = infer!(independent(&mean, &sd), seed = 1).unwrap();
+    let metric = fit.inverse_metric(3).unwrap();
+    for (at, entry) in metric.iter().enumerate() {
+        let (i, j) = (at / 5, at % 5);
+        assert!(if i == j { (entry / (sd[i] * sd[i]) - 1.0).abs() < 1e-6 } else { *entry == 0.0 }, "{metric:?}");
+    }
+    assert!(fit.leapfrogs() < 4 * 2000 * 7, "{}", fit.leapfrogs());
+    assert_moments(&fit.summary(), "x[0]", (mean[0], 1e-14));
+    assert_moments(&fit.summary(), "x[4]", (mean[4], 1e18));
+}
+
+#[gen]
+fn ridge(n: usize) {
+    let x = sample!("x", Normal::new(0.0, 1.0).iid(n));
+    record!("sum", x.sum());
+    sample!("y", Normal::new(x.sum(), 0.1));
+}
+
+/// Given y = 0 the covariance is I − 1·1ᵀ / (n + 0.01). The first has a dense correction, and the second one of low rank.
+#[test]
+fn a_ridge_is_corrected_and_the_metric_can_start_another_fit() {
+    for (n, metric_len) in [(10, 100), (100, 100)] {
+        let model = ridge(n);
+        let infer = |sampler: Nuts| Infer::new(&model).given(choices! { "y": 0.0 }).sampler(sampler).chains(2).seed(1);
+        let fit = infer(Nuts::new()).run().unwrap();
+        let plain = infer(Nuts::new().metric(Metric::fisher_diagonal())).draws(100).run().unwrap();
+        let tuned = Nuts::new().metric(Metric::from_fit(&fit, 1).unwrap()).step_size(fit.step_sizes()[1]);
+        let again = infer(tuned).warmup(100).run().unwrap();
+        let (metric, share) = (fit.inverse_metric(1).unwrap(), 1.0 / (n as f64 + 0.01));
+        assert!(metric.len() == metric_len && (metric[0] - (1.0 - share)).abs() < 0.1, "{metric:?}");
+        again
+            .inverse_metric(0)
+            .unwrap()
+            .iter()
+            .zip(metric)
+            .for_each(|(&found, &expected)| assert_close(found, expected));
+        for fit in [fit, again] {
+            let (summary, steps) = (fit.summary(), [&fit, &plain].map(mean_leapfrogs));
+            assert!(steps[0] < 0.5 * steps[1], "{steps:?}");
+            assert_moments(&summary, "x[7]", (0.0, 1.0 - share));
+            assert_moments(&summary, "sum", (0.0, 0.01 * n as f64 * share));
+        }
+    }
+}
+
+#[gen]
+fn plateau() {
+    let x = sample!("x", Flat::new());
+    sample!("far", Laplace::new(300.0, 10.0));
+    factor!("walls", (x.abs() < 50.0).select(0.0, f64::NEG_INFINITY));
+}
+
+#[test]
+fn a_gradient_that_is_zero_or_constant_leaves_the_scale_to_the_draws() {
+    let fit = infer!(plateau(), draws = 2500, seed = 1).unwrap();
+    assert_moments(&fit.summary(), "x", (0.0, 1e4 / 12.0));
+    assert_moments(&fit.summary(), "far", (300.0, 200.0));
+}
+
+#[gen]
+fn banana() {
+    let x = sample!("x", Normal::new(0.0, 1.0));
+    sample!("y", Normal::new(0.5 * x * x, 1.0));
+}
+
+#[test]
+fn only_a_posterior_that_is_not_normal_gets_shorter_steps_than_the_target_needs() {
+    let normal = infer!(independent(&[0.0; 2], &[1.0; 2]), seed = 1).unwrap();
+    let curved = infer!(banana(), draws = 2500, seed = 1).unwrap();
+    let [usual, careful] = [&normal, &curved].map(|fit| fit.draws("accept_stat__").unwrap().mean().unwrap());
+    assert!((0.76..0.86).contains(&usual) && (0.87..0.95).contains(&careful), "{usual}, {careful}");
+    assert_moments(&curved.summary(), "x", (0.0, 1.0));
+    assert_moments(&curved.summary(), "y", (0.5, 1.5));
+    // Half a period takes at least π, and a point stands for one step.
+    let (steps, sizes) = (draws(&curved, "n_leapfrog__"), draws(&curved, "stepsize__"));
+    let is_cut = draws(&curved, "divergent__");
+    assert!((0..steps.len()).all(|k| is_cut[k] == 1.0 || (steps[k] + 1.0) * sizes[k] >= std::f64::consts::PI));
+}
+
+#[test]
+fn early_trajectories_are_cut_short() {
+    let sampler = Nuts::new().step_size(1e-6).max_depth(8);
+    let fit = infer!(banana(), sampler = sampler, chains = 1, warmup = 200, draws = 0, keep_warmup = true, seed = 1);
+    let steps = fit.unwrap().warmup_draws("n_leapfrog__").unwrap();
+    assert_eq!([0, 15, 16, 59, 60].map(|iteration| steps[[0, iteration]]), [7.0, 7.0, 15.0, 31.0, 255.0]);
+}
