@@ -54,8 +54,8 @@ impl<'a> Candidate<'a> {
             let stays = if self.scope.changing[id] { is_fixed & self.reached(id) } else { is_fixed };
             let counted_back = proposed_back(id).map_or(stays, |flags| stays | flags);
             // Element by element, what is unchanged cancels before it can swamp the rest.
-            sum + (is_fixed.select(self.run[&Slot::Terms(id)], 0.0) - counted_back.select(old[&Slot::Terms(id)], 0.0))
-                .sum()
+            let new = reachable(Real(self.run[&Slot::Terms(id)])).0;
+            sum + (is_fixed.select(new, 0.0) - counted_back.select(old[&Slot::Terms(id)], 0.0)).sum()
         });
         self.is_possible().select(Real(weight), f64::NEG_INFINITY)
     }
@@ -85,9 +85,14 @@ impl<'a> Candidate<'a> {
     }
 }
 
-/// min(1, e^weight), but 0 for a weight of NaN or +∞: no later move could leave an infinite density.
+/// Takes a log density of +∞ for −∞, since no later move could leave it.
+pub(super) fn reachable(log_density: Real) -> Real {
+    log_density.lt(f64::INFINITY).select(log_density, f64::NEG_INFINITY)
+}
+
+/// min(1, e^weight), but 0 for a weight of NaN. The weight is +∞ on the way out of an impossible trace.
 pub(super) fn acceptance(weight: Real) -> Real {
-    weight.lt(f64::INFINITY).select(Real(weight.0.binary(Binary::Min, 0.0)).exp(), 0.0)
+    weight.gt(f64::NEG_INFINITY).select(Real(weight.0.binary(Binary::Min, 0.0)).exp(), 0.0)
 }
 
 impl Space {

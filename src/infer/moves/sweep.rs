@@ -6,7 +6,7 @@
 //! Markov chain's two.
 
 use super::colouring::{Colouring, Pairs};
-use super::metropolis::acceptance;
+use super::metropolis::{acceptance, reachable};
 use super::space::Picked;
 use super::{Report, Sample, Scope, Space};
 use crate::ir::{
@@ -133,7 +133,7 @@ impl Sweep {
             let proposed = flags.select(proposed, held);
             let [new, old] =
                 [proposed, held].map(|values| self.log_densities(space, current, values, colour, with_own));
-            let probability = acceptance(new - old + correction);
+            let probability = acceptance(reachable(new) - old + correction);
             let is_accepted = active & key.child(1).uniform(self.noise_shape()).lt(probability);
             (is_accepted.0.spread(&[], &self.within).select(proposed, held), probability)
         })

@@ -59,3 +59,20 @@ fn nothing_is_left_to_tuning_and_the_trace_must_be_of_the_model() {
     let error = model.kernel(Resimulate::new(select!["k"])).unwrap().apply(&foreign, &mut rng()).unwrap_err();
     assert!(error.to_string().contains("another model"), "{error}");
 }
+
+#[gen]
+fn ceiling() {
+    sample!("y", Uniform::new(0.0, sample!("top", Exponential::new(1.0))));
+}
+
+#[test]
+fn a_kernel_leaves_an_impossible_trace_as_mh_does() {
+    let (model, mut rng) = (ceiling().compile().unwrap(), rng());
+    let (start, weight) = model.generate(&choices! { "top": 0.5, "y": 1.0 }, &mut rng).unwrap();
+    assert_eq!(weight, f64::NEG_INFINITY);
+    let (redraw, walk) = (Resimulate::new(select!["top"]), RandomWalk::new(select!["top"]).scale(1.0));
+    for sampler in [Sampler::from(redraw.clone()), redraw.sweep().into(), walk.into()] {
+        let (trace, _) = model.kernel(sampler.repeat(100)).unwrap().apply(&start, &mut rng).unwrap();
+        assert!(trace.scalar("top").unwrap() > 1.0 && trace.score().is_finite(), "{trace}");
+    }
+}
