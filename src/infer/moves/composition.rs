@@ -1,5 +1,6 @@
 //! Joins moves in sequence, by repetition and at random, into one traced iteration.
 
+use super::atoms::require_point_masses_stay;
 use super::gradient::Block;
 use super::{Move, Now, Report, Sample, Space};
 use crate::infer::sampler::Recipe;
@@ -67,7 +68,9 @@ impl Composition {
             }
         };
         let first = self.moves.len();
+        let redraws = matches!(recipe, Recipe::Resimulate(settings) if !settings.sweeps);
         for it in moves {
+            require_point_masses_stay(&self.space, it.scope(), redraws)?;
             let sites: Vec<&str> = it.scope().moved.iter().map(|picked| &*self.space.site(picked.id).path).collect();
             self.moves.push((format!("{kernel} on {}", sites.join(", ")), it));
         }

@@ -3,6 +3,7 @@
 //! A chain's state is a [`Sample`] of a [`Space`]. Each [`Move`] emits IR that takes one sample to the next, and a
 //! [`Composition`] joins them into one function.
 
+mod atoms;
 mod chain;
 mod colouring;
 mod composition;

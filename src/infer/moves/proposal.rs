@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::atoms::has_point_masses;
 use super::metropolis::Candidate;
 use super::{Move, Now, Report, Sample, Scope, Space};
 use crate::address::Address;
@@ -95,6 +96,11 @@ fn counterpart(space: &Space, proposal: &Program, own: SiteId) -> Result<SiteId>
     }
     if !space.roles[id].drawn.contains(&true) {
         return Err(site.error(ErrorKind::Address, "it is observed or never reached, so it cannot be proposed"));
+    }
+    if has_point_masses(proposal, own) != has_point_masses(space.program(), id) {
+        let message = "it has point masses in only one of the proposal and the model; give both the same ones, or use \
+                       `Resimulate`";
+        return Err(site.error(ErrorKind::Unsupported, message));
     }
     if !site.always_present && proposal.graph.statements_of(own).any(|it| it.depth > wanted.batch_shape().len()) {
         return Err(site.error(ErrorKind::Unsupported, "a loop may propose part of what the model draws at once"));
@@ -225,14 +231,16 @@ impl Proposal {
         let new = candidate.sample(old);
         self.require_used(space, forward, |id| candidate.reached(id));
         let backward = self.run(space, &new, Some(old), key);
-        self.require_used(space, &backward, |id| space.present(old, id));
-        // What one way changes, the other must propose too. A discrete choice can also be proposed as it was.
+        self.require_used(space, &backward, |_| true.into());
+        // What one way changes, the other must propose too. A discrete choice can also be proposed as it was. A way back
+        // that proposes what the old sample lacks does not lead to it.
         let is_reversible = self.sites.iter().fold(Node::from(true), |all, &(own, id)| {
             let (before, after) = (space.values(old, id), space.values(&new, id));
             let is_same = if before.dtype() == Dtype::F64 { false.into() } else { before.compare(Compare::Eq, after) };
             let in_both = space.present(old, id) & candidate.reached(id);
-            all & (!in_both | is_same | reached(forward, own).compare(Compare::Eq, reached(&backward, own)))
-                .reduce_all(Binary::And)
+            let (there, back) = (reached(forward, own), reached(&backward, own));
+            let agree = !in_both | is_same | there.compare(Compare::Eq, back);
+            all & (agree & (!back | space.present(old, id))).reduce_all(Binary::And)
         });
         let proposed_back = |id| self.sites.iter().find(|site| site.1 == id).map(|site| reached(&backward, site.0));
         let weight = candidate.weight(old, proposed_back) + Real(backward[&Slot::Score] - forward[&Slot::Score]);

@@ -1,5 +1,6 @@
 //! Random-walk Metropolis on the unconstrained scale.
 
+use super::atoms::has_point_masses;
 use super::metropolis::Candidate;
 use super::sweep::Sweep;
 use super::{Move, Now, Report, Sample, Scope, Space};
@@ -50,6 +51,10 @@ impl RandomWalk {
         let picked = space.select(&self.selection, "`RandomWalk`")?;
         for picked in &picked {
             let site = space.site(picked.id);
+            if has_point_masses(space.program(), picked.id) {
+                let message = "it has point masses, which a random walk never lands on; use `Resimulate`";
+                return Err(site.error(ErrorKind::Unsupported, message));
+            }
             if free_shape(space.program(), picked.id)?.is_none()
                 && (site.ty.dtype == Dtype::Bool || site.event_rank > 0)
             {

@@ -3,6 +3,7 @@
 mod composition;
 mod errors;
 mod metropolis;
+mod point_masses;
 mod structure;
 mod sweeps;
 mod traces;

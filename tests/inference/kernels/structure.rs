@@ -23,6 +23,16 @@ fn toss(current: Current) {
     sample!("present", Bernoulli::new(if current.has("level") { 0.3 } else { 0.9 }));
 }
 
+/// From a low level there is no way back to having none.
+#[gen]
+fn reluctant(current: Current) {
+    if current.has("level") & (current.real("level") < 1.5) {
+        sample!("level", Normal::new(1.0, 1.0));
+    } else {
+        sample!("present", Bernoulli::new(0.5));
+    }
+}
+
 #[test]
 fn a_choice_comes_and_goes_with_the_right_probability() {
     let (jump, level) = (|| Resimulate::new(select!["present"]), || select!["level"]);
@@ -32,6 +42,7 @@ fn a_choice_comes_and_goes_with_the_right_probability() {
         jump().then(RandomWalk::new(level())),
         jump().then(Resimulate::new(level()).sweep()),
         Propose::new(flip).into(),
+        Propose::new(reluctant).then(Nuts::new()),
         Propose::new(toss).then(RandomWalk::new(level()).sweep()),
     ];
     for sampler in samplers {
