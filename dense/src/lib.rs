@@ -6,6 +6,8 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod triangle;
+
 use std::cell::RefCell;
 
 use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
@@ -13,6 +15,7 @@ use faer::linalg::cholesky::llt::factor as llt;
 use faer::linalg::lu::partial_pivoting::factor as lu;
 use faer::linalg::{evd, matmul, triangular_solve};
 use faer::{Accum, ColMut, MatMut, MatRef, Par};
+pub use triangle::{absorb_rows, add_exactly};
 
 /// Lends working memory, which each thread keeps so that repeated calls do not allocate.
 fn with_scratch<T>(needed: StackReq, job: impl FnOnce(&mut MemStack) -> T) -> T {

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use crate::backend::{Compiled, Workspace};
 use crate::ir::{interpret, Tensor};
 use crate::model::{Constraints, Kind, Target};
+use crate::optimize::journal::without;
 use crate::optimize::{log_density_with_gradient, optimize};
 use crate::{Choices, Error, ErrorKind, Model, Result};
 
@@ -59,7 +60,8 @@ impl<F: Fn() -> R, R> Model<F> {
 
 impl LogDensity {
     fn new(target: Target) -> Result<LogDensity> {
-        let gradient = Compiled::new(&log_density_with_gradient(&target.log_density)?)?;
+        let gradient = without(target.program().switched_off, || log_density_with_gradient(&target.log_density))?;
+        let gradient = Compiled::new(&gradient)?;
         let workspace = Some(gradient.workspace()?);
         Ok(LogDensity { shared: Arc::new(Shared { target, gradient, outputs: OnceLock::new() }), workspace })
     }

@@ -116,6 +116,13 @@ impl Node {
         })?
     }
 
+    /// The line of the operation that gives this value, or the current one for a parameter.
+    pub(crate) fn location(self) -> super::Location {
+        trace::inspect(self, |function, value| Some(function.definition(value)?.location))
+            .flatten()
+            .unwrap_or_else(trace::location)
+    }
+
     /// The constant that every element equals, if this is a constant or a broadcast of one.
     pub(crate) fn constant(self) -> Option<Scalar> {
         trace::inspect(self, |function, mut value| loop {

@@ -20,7 +20,7 @@ pub(super) fn known(node: Node) -> Option<Tensor> {
 }
 
 /// A node with these elements. An array of one repeated number is a broadcast, which the other rewrites see through.
-fn literal(tensor: Tensor) -> Node {
+pub(super) fn literal(tensor: Tensor) -> Node {
     match tensor.words() {
         [first, rest @ ..] if rest.iter().all(|word| word == first) => {
             Node::from(tensor.get(0)).broadcast(tensor.shape())

@@ -2,12 +2,14 @@
 //!
 //! That takes n·ln σ out of a Gaussian's loop, and leaves terms in the data alone to be folded. It suits only a log
 //! density, whose error counts in absolute terms: splitting Σ (xᵢ − yᵢ) loses relative accuracy. A scale stays inside a
-//! square, since Σ rᵢ² can overflow or underflow where Σ (rᵢ/σ)² does not.
+//! square, since Σ rᵢ² can overflow or underflow where Σ (rᵢ/σ)² does not. What is left of a sum goes to [`collapse`].
 
 use rustc_hash::FxHashMap;
 
-use super::{fold, SIMPLIFYING};
+use super::journal::is_on;
+use super::{collapse, fold, SIMPLIFYING};
 use crate::ir::{trace, Binary, Function, Node, Op, Unary};
+use crate::model::Rewrite;
 use crate::Result;
 
 /// How far into an expression a sum goes.
@@ -43,6 +45,7 @@ impl Sums {
             .checked_sub(1)
             .filter(|_| x.len() > 0)
             .and_then(|depth| self.split(x, depth))
+            .or_else(|| collapse::sum(x))
             .unwrap_or_else(|| x.sum());
         self.0.insert(x, sum);
         sum
@@ -51,12 +54,15 @@ impl Sums {
     fn split(&mut self, x: Node, depth: usize) -> Option<Node> {
         let (op, args) = x.definition()?;
         Some(match op {
+            Op::Reduce(Binary::Add, _) => self.of(args[0], depth),
+            _ if x.rank() > 0 && (!is_on(Rewrite::Sums) || collapse::is_residual(x)) => return None,
             Op::Binary(op @ (Binary::Add | Binary::Sub)) => self.of(args[0], depth).binary(op, self.of(args[1], depth)),
             Op::Unary(Unary::Neg) => -self.of(args[0], depth),
-            Op::Reshape(_) | Op::Transpose(_) | Op::Reduce(Binary::Add, _) => self.of(args[0], depth),
+            Op::Reshape(_) | Op::Transpose(_) => self.of(args[0], depth),
             Op::Broadcast(_) => self.of(args[0], depth) * (x.len() / args[0].len()) as f64,
             // Tracing again has already taken one factor out of some sums.
             Op::Binary(Binary::Mul) if x.rank() == 0 => self.of(args[0], depth) * self.of(args[1], depth),
+            Op::Binary(Binary::Div) if x.rank() == 0 => self.of(args[0], depth) / args[1],
             Op::Binary(Binary::Mul) => {
                 let (k, factor) = (0..2).find_map(|k| Some((k, args[k].repeated_scalar()?)))?;
                 self.of(args[1 - k], depth) * factor
