@@ -12,6 +12,7 @@ use super::settings::Settings;
 use super::whole::Whole;
 use super::{driver, Nuts, Sampler};
 use crate::model::{Program, Target};
+use crate::optimize::journal::without;
 use crate::{Choices, Fit, Model, Result};
 
 /// Sets up MCMC on a model. [`infer!`](crate::infer) is the short way to write it.
@@ -187,11 +188,13 @@ impl<'a, F: Fn() -> R, R> Infer<'a, F> {
 }
 
 fn bind(program: Program, given: &Choices, settings: &Settings) -> Result<Box<dyn Scheme>> {
-    Ok(match &settings.sampler.0 {
-        Recipe::Gradient(sampler) if sampler.selection.is_none() => {
-            Box::new(Whole::new(Target::of(program, given)?, sampler, settings)?)
-        }
-        _ => Box::new(Composed::new(program, given, settings)?),
+    without(program.switched_off, || {
+        Ok(match &settings.sampler.0 {
+            Recipe::Gradient(sampler) if sampler.selection.is_none() => {
+                Box::new(Whole::new(Target::of(program, given)?, sampler, settings)?) as Box<dyn Scheme>
+            }
+            _ => Box::new(Composed::new(program, given, settings)?),
+        })
     })
 }
 

@@ -28,5 +28,5 @@ pub fn density(dimension: usize, log_density: impl Fn(Real) -> Real) -> Model<im
         named.factor(value);
         x
     };
-    Model { name: "density", location, body, run: |body| Leaves::of(&body()) }
+    Model { name: "density", location, body, run: |body| Leaves::of(&body()), switched_off: Default::default() }
 }

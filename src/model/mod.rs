@@ -17,6 +17,7 @@ mod macros;
 mod missing;
 mod presence;
 mod program;
+mod rewrites;
 mod selection;
 mod starting;
 mod statement;
@@ -39,6 +40,8 @@ pub(crate) use lowering::{lower, Checked, Operation, Slot, State, Treatment};
 pub use missing::Missing;
 pub(crate) use presence::{presence, Presence};
 pub(crate) use program::{Dependence, Program};
+pub use rewrites::Rewrite;
+pub(crate) use rewrites::Rewrites;
 pub use selection::Selection;
 pub(crate) use starting::started;
 pub(crate) use statement::{argument, Kind, Part};
@@ -59,12 +62,13 @@ pub struct Model<F> {
     body: F,
     /// Calls the body, and gives the arrays of its result if that is `Traced`.
     run: fn(&F) -> Leaves,
+    switched_off: Rewrites,
 }
 
 /// What a `#[gen]` function returns.
 #[track_caller]
 pub fn model<F: Fn() -> R, R>(name: &'static str, body: F, run: fn(&F) -> Leaves) -> Model<F> {
-    Model { name, location: std::panic::Location::caller(), body, run }
+    Model { name, location: std::panic::Location::caller(), body, run, switched_off: Rewrites::default() }
 }
 
 impl<F: Fn() -> R, R> Model<F> {

@@ -8,13 +8,14 @@ use super::blame::{self, Blame};
 use super::flow::{Flow, Marks};
 use super::graph::{Graph, Site, SiteId, Statement};
 use super::statement::{trace_model, Kind, Part, ARGUMENT};
-use super::Model;
+use super::{Model, Rewrites};
 use crate::ir::{Check, Function, Location, Node, Shared, Tensor};
 use crate::{address, Error, ErrorKind, Result};
 
 pub(crate) struct Program {
     pub function: Function,
     pub graph: Graph,
+    pub switched_off: Rewrites,
     pub(super) flow: Flow,
     pub(super) blames: FxHashMap<Shared<Check>, Blame>,
     /// For each site with observations that are [dropped](Program::dropping), flags for the other elements.
@@ -27,15 +28,17 @@ pub(crate) type Dependence = Marks<SiteId>;
 impl Program {
     /// A program whose function returns nothing.
     pub(crate) fn of<F: Fn() -> R, R>(model: &Model<F>) -> Result<Program> {
-        Program::tracing(model.name, model.location, &|| {
+        let program = Program::tracing(model.name, model.location, &|| {
             model.call();
             vec![]
-        })
+        })?;
+        Ok(Program { switched_off: model.switched_off, ..program })
     }
 
     /// A program whose function returns the arrays of the model's result.
     pub(crate) fn returning<F>(model: &Model<F>) -> Result<Program> {
-        Program::tracing(model.name, model.location, &|| (model.run)(&model.body).nodes)
+        let program = Program::tracing(model.name, model.location, &|| (model.run)(&model.body).nodes)?;
+        Ok(Program { switched_off: model.switched_off, ..program })
     }
 
     pub(crate) fn tracing(name: &str, location: Location, body: &dyn Fn() -> Vec<Node>) -> Result<Program> {
@@ -43,7 +46,7 @@ impl Program {
         let graph = Graph::of(&function, &declarations)?;
         let flow = Flow::of(&function, &graph);
         let blames = blame::assign(&function, &graph, &flow)?;
-        Ok(Program { function, graph, flow, blames, kept: FxHashMap::default() })
+        Ok(Program { function, graph, switched_off: Rewrites::default(), flow, blames, kept: FxHashMap::default() })
     }
 
     pub(crate) fn sites(&self, kinds: &'static [Kind]) -> impl Iterator<Item = (SiteId, &Site)> + Clone {

@@ -100,7 +100,8 @@ impl Table {
     /// Makes the response.
     fn with_noise(mut self, noise: f64) -> Table {
         for i in 0..self.y.len() {
-            self.y[i] = noise * self.se[i] * self.y[i] + self.row(i).iter().map(|&(k, x)| x * self.truth[k]).sum::<f64>();
+            self.y[i] =
+                noise * self.se[i] * self.y[i] + self.row(i).iter().map(|&(k, x)| x * self.truth[k]).sum::<f64>();
         }
         self.truth.extend(vec![noise.ln(); self.scales]);
         self
@@ -111,7 +112,8 @@ impl Table {
         let precisions: Vec<Twofold> = position[first_scale..].iter().map(|&u| Twofold::from(-2.0 * u).exp()).collect();
         for i in (0..self.y.len()).filter(|&i| self.counts[i]) {
             let (row, scale) = (self.row(i), if self.scales > 1 { self.group[i] } else { 0 });
-            let residual = row.iter().fold(Twofold::from(self.y[i]), |rest, &(k, x)| rest + Twofold::from(-x) * position[k]);
+            let residual =
+                row.iter().fold(Twofold::from(self.y[i]), |rest, &(k, x)| rest + Twofold::from(-x) * position[k]);
             let (ln_se, weight) = match Twofold::from(self.se[i]) {
                 _ if self.se[i] == 1.0 => (0.0.into(), 1.0.into()),
                 se => (se.ln(), (se * se).recip()),
@@ -127,9 +129,13 @@ impl Table {
 
     #[track_caller]
     fn check(&self, spelling: Spelling, collapses: bool) {
-        let given = if spelling == Spelling::Masked { choices! {} } else { choices! { "y": &self.y } };
-        let (model, noise) = (regression(self, spelling), self.truth[self.truth.len() - 1].exp());
-        let explanation = model.explain(&given).unwrap();
+        let given = if spelling == Spelling::Masked {
+            choices! {}
+        } else {
+            choices! { "y": &self.y }
+        };
+        let (model, noise) = (|| regression(self, spelling), self.truth[self.truth.len() - 1].exp());
+        let explanation = model().explain(&given).unwrap();
         assert_eq!(explanation.applied(Rewrite::Squares), collapses, "{explanation}");
         let spread = |k: usize| if k + self.scales < self.truth.len() { noise } else { 1e-4 };
         assert_as_accurate(model, &given, &self.truth, spread, |position| self.exact(position));
@@ -138,14 +144,14 @@ impl Table {
 
 /// At 100 points, from 0.01 to 10,000 spreads away, compares the worst relative errors of the value and of the gradient.
 #[track_caller]
-fn assert_as_accurate<R>(
-    model: Model<impl Fn() -> R + Copy>,
+fn assert_as_accurate<F: Fn()>(
+    model: impl Fn() -> Model<F>,
     given: &Choices,
     centre: &[f64],
     spread: impl Fn(usize) -> f64,
     exact: impl Fn(&[f64]) -> Vec<Twofold>,
 ) {
-    let mut densities = [model, plain(model)].map(|model| model.log_density(given).unwrap());
+    let mut densities = [model(), plain(model())].map(|model| model.log_density(given).unwrap());
     let (mut worst, mut rng) = ([[f64::EPSILON; 2]; 2], rng());
     for point in 0..100 {
         let distance = 10f64.powi(point % 7 - 2);
@@ -171,7 +177,9 @@ fn a_regression_collapses_however_it_is_written() {
     weighted.se = weighted.z.iter().map(|z| (0.3 * z).exp()).collect();
     let by_group = Table { scales: 6, ..weighted.clone() };
     for table in [Table::new(300, 4, 0), weighted, by_group].map(|table| table.with_noise(0.5)) {
-        [Spelling::Dot, Spelling::Columns, Spelling::Loops].into_iter().for_each(|spelling| table.check(spelling, true));
+        [Spelling::Dot, Spelling::Columns, Spelling::Loops]
+            .into_iter()
+            .for_each(|spelling| table.check(spelling, true));
     }
 }
 
@@ -228,11 +236,12 @@ fn it_does_not_collapse_where_that_would_not_pay() {
 
 /// Both agree wherever the density is finite, and on where it is not.
 #[track_caller]
-fn assert_same<R>(model: Model<impl Fn() -> R + Copy>, given: Choices, applied: &[Rewrite]) {
-    let explanation = model.explain(&given).unwrap();
+fn assert_same<F: Fn()>(model: impl Fn() -> Model<F>, given: Choices, applied: &[Rewrite]) {
+    let explanation = model().explain(&given).unwrap();
     assert_eq!(ALL.into_iter().filter(|&it| explanation.applied(it)).collect::<Vec<_>>(), applied, "{explanation}");
-    assert!(!ALL.into_iter().any(|it| plain(model).explain(&given).unwrap().applied(it)));
-    let ([mut rewritten, mut plain], mut rng) = ([model, plain(model)].map(|it| it.log_density(&given).unwrap()), rng());
+    assert!(!ALL.into_iter().any(|it| plain(model()).explain(&given).unwrap().applied(it)));
+    let ([mut rewritten, mut plain], mut rng) =
+        ([model(), plain(model())].map(|it| it.log_density(&given).unwrap()), rng());
     for point in 0..30 + 3 * plain.dimension() {
         let mut position: Vec<f64> = (0..plain.dimension()).map(|_| rng.random_range(-1.5..1.5)).collect();
         if let Some(extreme) = position.get_mut(point / 3) {
@@ -262,7 +271,7 @@ fn variety(table: &Table, case: usize) {
         }
         4 => factor!("y", (y * (x.dot(b) + a[group])).sum() / sigma),
         5 => factor!("y", -(y.signum() * (a[group] + b[0] * level)).softplus()),
-        6 => factor!("y", y.abs().round().weigh((sigma * a[group].exp()).ln()) - a[group].exp() * z * z),
+        6 => _ = sample!("y", Poisson::new(sigma * a[group].exp() * (z * Real::from(z)))),
         7 => factor!("y", y * (y - x.dot(b)).powi(2)),
         8 => _ = sample!("y", Normal::new(x.dot(b), (sigma + y * y).sqrt())),
         9 => _ = sample!("y", Normal::new((b[0] * z).tanh(), sigma)),
@@ -281,9 +290,9 @@ fn other_sums_are_shortened_or_left_alone() {
         &[Squares],
         &[Sums, Squares],
         &[Squares],
-        &[Sums],
+        &[Sums, IdenticalRows],
         &[IdenticalRows],
-        &[IdenticalRows],
+        &[Sums, IdenticalRows],
         // Weights of both signs, a scale for each row, a curve, huge and tiny data, and infinite data.
         &[],
         &[],
@@ -293,9 +302,13 @@ fn other_sums_are_shortened_or_left_alone() {
         &[],
     ];
     for (case, applied) in cases.into_iter().enumerate() {
-        let given = if [0, 1, 2, 3, 8, 9].contains(&case) { choices! { "y": &table.y } } else { choices! {} };
+        let given = match case {
+            0..=3 | 8 | 9 => choices! { "y": &table.y },
+            6 => choices! { "y": table.y.iter().map(|y| y.abs() as i64).collect::<Vec<_>>() },
+            _ => choices! {},
+        };
         println!("case {case}");
-        assert_same(variety(&table, case), given, applied);
+        assert_same(|| variety(&table, case), given, applied);
     }
 }
 
@@ -315,8 +328,8 @@ fn a_linear_sum_keeps_the_digits_of_its_residuals() {
         let slopes = [0, 1].map(|k| total(-&table.x.column(k)));
         vec![total(table.y.clone().into()) + slopes[0] * b[0] + slopes[1] * b[1], slopes[0], slopes[1]]
     };
-    let model = overshoots(&table.y, table.x.view());
-    assert!(model.explain(&choices! {}).unwrap().applied(Rewrite::Sums));
+    let model = || overshoots(&table.y, table.x.view());
+    assert!(model().explain(&choices! {}).unwrap().applied(Rewrite::Sums));
     assert_as_accurate(model, &choices! {}, &table.truth[..2], |_| 1.0, exact);
 }
 

@@ -57,7 +57,8 @@ impl Twofold {
     /// Taylor's series at a 1,024th of the argument, squared ten times.
     pub fn exp(self) -> Twofold {
         let small = self * (1.0 / 1024.0);
-        let series = (1..14).rev().fold(Twofold::from(1.0), |sum, k| sum * small * Twofold::from(f64::from(k)).recip() + 1.0);
+        let series =
+            (1..14).rev().fold(Twofold::from(1.0), |sum, k| sum * small * Twofold::from(f64::from(k)).recip() + 1.0);
         (0..10).fold(series, |power, _| power * power)
     }
 }

@@ -11,6 +11,7 @@ use crate::generative::run::{run, Policy};
 use crate::ir::{trace, Dtype, Function, Node, Options, Tensor, Type};
 use crate::lang::{nodes_of, Key};
 use crate::model::{Slot, State};
+use crate::optimize::journal::without;
 use crate::optimize::optimize;
 use crate::{Choices, CompiledModel, Result, Sampler, Trace};
 
@@ -80,7 +81,8 @@ impl CompiledModel {
             let composition = Composition::new(Space::new(self.layout.clone(), &Choices::new())?, &recipe, 0)?;
             Compiled::new(&optimize(&step(&composition)?)?)
         };
-        Ok(Kernel { model: self, compiled: compile().map_err(|error| error.at(location))? })
+        let compiled = without(self.layout.program.switched_off, compile);
+        Ok(Kernel { model: self, compiled: compiled.map_err(|error| error.at(location))? })
     }
 }
 

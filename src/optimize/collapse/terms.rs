@@ -159,10 +159,11 @@ impl Terms {
                 };
                 self.term(args[0], &moved(&place), depth)
             }
+            Op::Dot if args[0].len() == 0 => self.push(Term::Scalar(0.0.into())),
             Op::Dot if array.rank() == 1 => {
                 let is_by_rows = args[0].rank() == 2;
                 let (matrix, vector) = if is_by_rows { (args[0], args[1]) } else { (args[1], args[0]) };
-                let source = (core(matrix) == matrix && vector.len() > 0).then(|| fold::known(matrix))??;
+                let source = fold::known(matrix)?;
                 let (step, stride) = if is_by_rows { (1, vector.len()) } else { (array.len(), 1) };
                 let column = |k| Column { source: source.clone(), start: k * step, stride, places: places.clone() };
                 self.push(Term::Product((0..vector.len()).map(column).collect(), vector))

@@ -3,9 +3,9 @@
 use std::fmt;
 use std::panic::Location;
 
+use super::journal::{noting, Note, Topic};
+use super::log_density_with_gradient;
 use crate::model::Target;
-use crate::optimize::journal::{noting, Note, Topic};
-use crate::optimize::log_density_with_gradient;
 use crate::{Choices, Model, Result, Rewrite};
 
 /// What was hoisted, collapsed and vectorised, and why a loop stayed one. It prints a line for each, with your source line.
