@@ -5,19 +5,26 @@
 
 mod algebra;
 mod batch;
+mod collapse;
+mod explanation;
 mod factors;
 mod fold;
 mod indexing;
+pub(crate) mod journal;
 mod rows;
 mod simplify;
 mod sums;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod vectorize;
 mod views;
 
+pub use explanation::Explanation;
+
 use crate::autodiff;
 use crate::ir::{drop_dead_code, Function, Node, Op, Options};
+use crate::model::Rewrite;
 use crate::{ErrorKind, Result};
 
 /// Each round turns one level of nested loops into array code.
@@ -62,7 +69,7 @@ fn optimize_with(function: &Function, options: Options) -> Result<Function> {
     for _ in 0..MAX_ROUNDS {
         let mut has_regions = false;
         function.walk(&function.body, &mut |inst| has_regions |= !inst.regions.is_empty());
-        if !has_regions {
+        if !has_regions || !journal::is_on(Rewrite::Vectorize) {
             break;
         }
         let (next, restructured) = simplify::simplify(&function, options, true)?;
@@ -76,9 +83,13 @@ fn optimize_with(function: &Function, options: Options) -> Result<Function> {
 
 /// [`autodiff::value_and_gradient`] for a function whose first result is a log density, optimised before and after.
 pub(crate) fn log_density_with_gradient(function: &Function) -> Result<Function> {
-    let simplified = optimize_with(&drop_dead_code(function)?, SIMPLIFYING)?;
+    let written = drop_dead_code(function)?;
+    let simplified = optimize_with(&written, SIMPLIFYING)?;
+    if journal::wants_notes() {
+        survey::compare(&written, &simplified);
+    }
     let simplified = match factors::factorize_once(&simplified)? {
-        Some((rewritten, _)) => finish("factorising once", rewritten)?,
+        Some(rewritten) => finish("factorising once", rewritten)?,
         None => simplified,
     };
     let density = finish("distributing sums", sums::distribute(&simplified)?)?;

@@ -198,9 +198,11 @@ fn a_large_response_and_a_near_perfect_fit_keep_their_digits() {
     for (columns, groups) in [(1, 0), (3, 0), (0, 5), (3, 5)] {
         let mut table = Table::new(600, columns, groups);
         table.clone().with_noise(1e-9).check(Spelling::Dot, true);
-        table.x.columns_mut().into_iter().take(1).for_each(|mut column| column.fill(1.0));
         table.truth.iter_mut().take(if groups > 0 { columns + groups } else { 1 }).for_each(|x| *x += 1e8);
-        table.with_noise(1.0).check(Spelling::Dot, true);
+        table.clone().with_noise(1.0).check(Spelling::Dot, true);
+        // Beside the groups' own intercepts, no fit can tell which of the two holds the 10⁸.
+        table.x.columns_mut().into_iter().take(1).for_each(|mut column| column.fill(1.0));
+        table.with_noise(1.0).check(Spelling::Dot, columns == 0 || groups == 0);
     }
     // Years, whose slope and intercept cancel.
     let mut table = Table::new(600, 2, 0);

@@ -18,11 +18,16 @@ use crate::optimize::fold;
 /// Rows that are factored together.
 const BLOCK: usize = 256;
 /// A column that keeps less of its length than this, beside those before it, has no part in x₀.
-const DEPENDENT: f64 = 1e-10;
+const DEPENDENT: f64 = 1e-7;
 /// Nor has one that keeps less than this, unless it explains more than so many standard errors. Its coefficient would be
 /// large and mere noise.
 const WEAK: f64 = 1e-2;
 const SIGNIFICANT: f64 = 4.0;
+/// With a dependent column, x may fit well far from x₀, and the terms cancel after all. Their rounding then adds up over
+/// the rows, where that of the rows as written averages out. That matters if c is this many times its residual, and if the
+/// rows are more than a few.
+const TIGHT: f64 = 1e4;
+const FEW: usize = 32;
 
 pub(super) struct Design<'a> {
     form: &'a Form,
@@ -44,7 +49,7 @@ pub(super) struct Condensed {
 }
 
 impl<'a> Design<'a> {
-    /// `None` if an entry is out of range.
+    /// `None` if an entry is out of range, or if digits would be lost.
     pub(super) fn new(form: &'a Form, classes: &'a Classes) -> Option<Design<'a>> {
         let columns: Vec<&Signed> = form.locals.iter().map(|(column, _)| column).chain(form.global_columns()).collect();
         let locals = form.locals.len();
@@ -65,7 +70,8 @@ impl<'a> Design<'a> {
         let locals = self.form.locals.len();
         for (rows, weights) in rows.chunks(BLOCK).zip(weights.chunks(BLOCK)) {
             let read = |&(ref column, sign): &Signed| rows.iter().map(|&row| sign * column.at(row)).collect::<Vec<_>>();
-            let (mut block, mut residuals) = (Vec::with_capacity(self.width() * rows.len()), vec![[0.0; 2]; rows.len()]);
+            let (mut block, mut residuals) =
+                (Vec::with_capacity(self.width() * rows.len()), vec![[0.0; 2]; rows.len()]);
             self.form.offsets.iter().for_each(|offset| add_exactly(&mut residuals, 1.0, &read(offset)));
             let centre = self.local_centre[class * locals..][..locals].iter().chain(&self.global_centre);
             for (column, &coefficient) in self.columns.iter().zip(centre) {
@@ -121,26 +127,34 @@ impl<'a> Design<'a> {
         condensed.local.iter().chain(&condensed.global).all(|sum| sum.is_finite()).then_some(condensed)
     }
 
-    /// Finds x₀ by back substitution.
+    /// Finds x₀ by back substitution. `None` if the rows would be much less accurate than those written.
     fn centre(&mut self) -> Option<()> {
-        let (width, locals, Condensed { local, global, .. }) = (self.width(), self.form.locals.len(), self.triangles(false)?);
-        let rows: usize = self.classes.iter().map(|(rows, _)| rows.len()).sum();
-        let standard_error = global[global.len() - 1].abs() / (rows as f64).sqrt();
-        // The rows that begin at column `first`, and those in which the same columns have their other entries.
-        let solve = |x: &mut [f64], first: usize, own: &[f64], others: &[f64]| {
-            for (k, row) in (first..width - 1).zip(own.chunks(width)).collect::<Vec<_>>().into_iter().rev() {
-                let entries = own.chunks(width).chain(others.chunks(width)).map(|row| row[k] * row[k]);
-                let share = row[k].abs() / entries.sum::<f64>().sqrt();
+        let (width, locals) = (self.width(), self.form.locals.len());
+        let Condensed { local, global, .. } = self.triangles(false)?;
+        let length = |k: usize, parts: [&[f64]; 2]| {
+            parts.iter().flat_map(|rows| rows.chunks(width)).map(|row| row[k] * row[k]).sum::<f64>().sqrt()
+        };
+        let (count, misfit) = (self.classes.iter().map(|(rows, _)| rows.len()).sum(), global[global.len() - 1].abs());
+        let (standard_error, is_tight) =
+            (misfit / (count as f64).sqrt(), length(width - 1, [&local, &global]) > TIGHT * misfit);
+        // `own` begin at column `first`, and stand for `count` rows. `others` hold the rest of the same columns.
+        let solve = |x: &mut [f64], first: usize, own: &[f64], others: &[f64], count: usize| {
+            for (k, row) in (first..width - 1).zip(own.chunks(width)).rev() {
+                let share = row[k].abs() / length(k, [own, others]);
+                if share < DEPENDENT && is_tight && count > FEW {
+                    return None;
+                }
                 let rest: f64 = row[k + 1..].iter().zip(&x[k + 1..]).map(|(entry, x)| entry * x).sum();
                 let is_determined = share > WEAK || (share > DEPENDENT && rest.abs() > SIGNIFICANT * standard_error);
                 x[k] = if is_determined { -rest / row[k] } else { 0.0 };
             }
+            Some(())
         };
         let mut x = [vec![0.0; width - 1], vec![1.0]].concat();
-        solve(&mut x, locals, &global, &local);
+        solve(&mut x, locals, &global, &local, count)?;
         self.global_centre = x[locals..width - 1].to_vec();
-        for class in (0..self.classes.count()).filter(|_| locals > 0) {
-            solve(&mut x, 0, &local[class * locals * width..][..locals * width], &[]);
+        for (class, (rows, _)) in self.classes.iter().enumerate() {
+            solve(&mut x, 0, &local[class * locals * width..][..locals * width], &[], rows.len())?;
             self.local_centre[class * locals..][..locals].copy_from_slice(&x[..locals]);
         }
         Some(())
@@ -155,10 +169,13 @@ impl<'a> Design<'a> {
         };
         let representatives = self.classes.representatives();
         let local_steps: Vec<Node> = (self.form.locals.iter().enumerate())
-            .map(|(k, &(_, id))| terms.emit(id, &representatives) - vector(&mut self.local_centre[k..].iter().step_by(locals)))
+            .map(|(k, &(_, id))| {
+                terms.emit(id, &representatives) - vector(&mut self.local_centre[k..].iter().step_by(locals))
+            })
             .collect();
         let vectors: Vec<Node> = self.form.globals.iter().map(|(_, vector)| *vector).collect();
-        let global_step = (!vectors.is_empty()).then(|| Node::concat(&vectors, 0) - vector(&mut self.global_centre.iter()));
+        let global_step =
+            (!vectors.is_empty()).then(|| Node::concat(&vectors, 0) - vector(&mut self.global_centre.iter()));
 
         // Every `stride`th row. A coefficient that is not finite must show in some row, even if its column is all 0.
         let values = |entries: &[f64], stride: usize, local: std::ops::Range<usize>, shows_all: bool| {

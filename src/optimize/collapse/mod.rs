@@ -202,7 +202,10 @@ impl Collapse {
         let classes = Classes::of(&self.terms, &factors.scales, &rows, rows.numbers.len() / 2)?;
         let scales = Factors::emit(&self.terms, product, &classes.representatives(), Node::POISON);
         let values = if product == id { scales } else { scales.unary(Unary::Ln) };
-        self.report(Rewrite::Sums, format!("the data in {} terms are summed apart from their scales", rows.numbers.len()));
+        self.report(
+            Rewrite::Sums,
+            format!("the data in {} terms are summed apart from their scales", rows.numbers.len()),
+        );
         Some((values * total_weights(&classes)).sum() + constant)
     }
 

@@ -172,9 +172,9 @@ impl Terms {
                 let &[axis] = &axes[..] else { return None };
                 let shape = args[0].shape();
                 let (len, after) = (shape[axis], element_count(&shape[axis + 1..]));
-                let summands = (0..len).take_while(|_| len <= MAX_INNER_SUM).map(|k| {
-                    self.term(args[0], &moved(&|at| (at / after * len + k) * after + at % after), depth)
-                });
+                let summands = (0..len)
+                    .take_while(|_| len <= MAX_INNER_SUM)
+                    .map(|k| self.term(args[0], &moved(&|at| (at / after * len + k) * after + at % after), depth));
                 let summands: Vec<TermId> = summands.collect();
                 summands.into_iter().reduce(|a, b| self.push(Term::Apply(Op::Binary(Binary::Add), vec![a, b])))?
             }

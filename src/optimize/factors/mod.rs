@@ -17,10 +17,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::linear::{entries, largest, merged, terms, Term};
 use self::spectrum::Spectrum;
+use super::journal::{self, Topic};
 use super::{fold, SIMPLIFYING};
 use crate::ir::{decompositions, trace, triangular};
-use crate::ir::{Binary, Compare, Env, Function, Inst, Location, Node, Op, Replay, Tensor, Unary, Value};
+use crate::ir::{Binary, Compare, Env, Function, Inst, Node, Op, Replay, Tensor, Unary, Value};
 use crate::lang::linalg::matrix::transposed;
+use crate::model::Rewrite;
 use crate::Result;
 
 /// A smaller matrix is factorised about as fast as it is scaled.
@@ -28,21 +30,19 @@ const MIN_ORDER: usize = 4;
 /// Mirrored entries that differ by more than this, relative to the largest, are left for the model's checks to judge.
 const ASYMMETRY: f64 = 1e-12;
 
-/// What was done at a line.
-pub(super) type Note = (Location, &'static str);
-
 /// Rewrites a simplified `function`, unless nothing in it suits. The result has dead code.
-pub(super) fn factorize_once(function: &Function) -> Result<Option<(Function, Vec<Note>)>> {
+pub(super) fn factorize_once(function: &Function) -> Result<Option<Function>> {
     let mut has_factors = false;
     function.walk(&function.body, &mut |inst| has_factors |= is_candidate(function, inst));
-    if !has_factors {
+    if !has_factors || !journal::is_on(Rewrite::Factorizations) {
         return Ok(None);
     }
     let (env, rotatable) = (Env::new(function), uses::rotatable_factors(function));
-    let mut pass = Pass { env, rotatable, spectra: FxHashMap::default(), split: FxHashSet::default(), notes: vec![] };
+    let mut pass =
+        Pass { env, rotatable, spectra: FxHashMap::default(), split: FxHashSet::default(), has_applied: false };
     let params = function.types(&function.body.params);
     let rewritten = trace::function(&function.name, &params, SIMPLIFYING, |args| pass.inline(&function.body, args))?;
-    Ok((!pass.notes.is_empty()).then_some((rewritten, pass.notes)))
+    Ok(pass.has_applied.then_some(rewritten))
 }
 
 fn is_candidate(function: &Function, inst: &Inst) -> bool {
@@ -56,7 +56,7 @@ struct Pass<'f> {
     spectra: FxHashMap<Value, Spectrum>,
     /// The operands and results of rewritten operations. Their parts come from their terms, so that nobody builds them.
     split: FxHashSet<Node>,
-    notes: Vec<Note>,
+    has_applied: bool,
 }
 
 impl<'f> Replay<'f> for Pass<'f> {
@@ -94,7 +94,8 @@ impl Pass<'_> {
         if !matches!(inst.op, Op::Solve { .. }) {
             self.split.insert(result);
         }
-        self.notes.push((inst.location, note));
+        journal::note(Topic::Rewritten(Rewrite::Factorizations), inst.location, note.into());
+        self.has_applied = true;
         Some(result)
     }
 
