@@ -17,7 +17,7 @@ pub(super) fn is_moderate(x: f64) -> bool {
     (1e-100..1e100).contains(&x.abs())
 }
 
-/// A column and its sign.
+/// A column times a number, which is ±1 unless the column is all ones.
 pub(super) type Signed = (Column, f64);
 
 /// In row i, Σ offsetᵢ + Σ columnᵢ·coefficient. Any term has a form, if only with itself as the one coefficient.
@@ -83,7 +83,10 @@ impl Analysis<'_> {
         };
         Some(match self.terms[id].clone() {
             Term::Data(column) => Form { offsets: vec![(column, 1.0)], ..Form::default() },
-            Term::Scalar(scalar) => global(&[self.terms.ones()], scalar),
+            Term::Scalar(scalar) => match scalar.constant() {
+                Some(value) => Form { offsets: vec![(self.terms.ones(), value.to_f64())], ..Form::default() },
+                None => global(&[self.terms.ones()], scalar),
+            },
             Term::Product(columns, vector) => global(&columns, vector),
             _ if !self.terms.has_data(id) => return None,
             Term::Apply(Op::Unary(Unary::Neg), args) => self.form(args[0]).negated(),
