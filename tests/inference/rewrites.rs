@@ -204,11 +204,11 @@ fn a_large_response_and_a_near_perfect_fit_keep_their_digits() {
         table.x.columns_mut().into_iter().take(1).for_each(|mut column| column.fill(1.0));
         table.with_noise(1.0).check(Spelling::Dot, columns == 0 || groups == 0);
     }
-    // Years, whose slope and intercept cancel.
+    // Years, whose slope and intercept cancel. `dot` would do that in one fused operation, and so without any rounding.
     let mut table = Table::new(600, 2, 0);
     table.x.rows_mut().into_iter().for_each(|mut row| (row[0], row[1]) = (1.0, 2000.0 + row[1]));
     table.truth = vec![-6000.0, 3.0];
-    table.with_noise(0.1).check(Spelling::Dot, true);
+    table.with_noise(0.1).check(Spelling::Columns, true);
 }
 
 #[test]
