@@ -1,6 +1,5 @@
 //! Weibull survival times in a trial of a treatment, where some patients leave before their event is seen.
 
-use genjit::dist::Weibull;
 use genjit::prelude::*;
 use rand::{rngs::StdRng, RngExt, SeedableRng};
 

@@ -45,16 +45,19 @@ pub use lang::{
     parallel, unroll, Bool, CustomError, CustomOp, GpKernel, Int, IntoAxes, IntoShape, KeepDims, Parallel, Real, Rk4,
     Rk45, Sliding, SortOrder, Traced,
 };
-pub use model::{density, AddressGraph, ChoiceValue, Choices, Missing, Model, Selection, SiteInfo, SiteKind};
+pub use model::{density, AddressGraph, ChoiceValue, Choices, Missing, Model, Rewrite, Selection, SiteInfo, SiteKind};
+pub use optimize::Explanation;
 pub use posterior::{Fit, Rejection, Row, Summary, Undefined};
 pub use {ndarray, rand};
 
 /// The names that models use, for `use genjit::prelude::*`.
 pub mod prelude {
     pub use crate::dist::{
-        Bernoulli, Beta, Binomial, Categorical, Cauchy, Density, Dirichlet, DiscreteUniform, Exponential, Flat, Gamma,
-        HalfCauchy, HalfNormal, HalfStudentT, InvGamma, Laplace, LogNormal, Mixture, Normal, Poisson, StudentT,
-        Uniform,
+        Bernoulli, Beta, BetaBinomial, Binomial, Categorical, Cauchy, ChiSquared, Density, Dirichlet, DiscreteUniform,
+        ExpModNormal, Exponential, Flat, Frechet, Gamma, Geometric, Gumbel, HalfCauchy, HalfNormal, HalfStudentT,
+        InvGamma, InverseGaussian, Laplace, LogLogistic, LogNormal, Logistic, Mixture, NegativeBinomial, Normal,
+        OrderedLogistic, OrderedProbit, Pareto, ParetoType2, Poisson, Rayleigh, ScaledInvChiSquared, SkewNormal,
+        StudentT, Uniform, VonMises, Weibull,
     };
     pub use crate::dist::{
         DirichletMultinomial, GaussianRandomWalk, HiddenMarkov, InvWishart, Lkj, MultiNormal, MultiStudentT,
@@ -129,3 +132,7 @@ struct SamplingManual;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/results.md")]
 struct ResultsManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rewrites.md")]
+struct RewritesManual;

@@ -33,6 +33,7 @@ use super::support::Joint;
 use super::univariate::common_shape;
 use crate::ir::{element_count, trace, Node};
 use crate::lang::linalg::matrix::leading;
+use crate::lang::special::ln_rising;
 use crate::lang::Real;
 use crate::{Error, ErrorKind};
 
@@ -74,13 +75,6 @@ fn checked_size(family: &str, set: Joint, size: usize) -> usize {
         return size;
     }
     least
-}
-
-/// ln Γ(a + b) − ln Γ(a). The terms cancel for large a, so there it comes from Stirling's series.
-fn ln_rising(a: Real, b: Real) -> Real {
-    let remainder = |x: Real| (1.0 / 12.0 - (1.0 / 360.0 - (1.0 / 1260.0) / x / x) / x / x) / x;
-    let stable = ((a + b - 0.5) * (b / a).ln_1p() - b) + (remainder(a + b) - remainder(a));
-    a.lt(100.0).select((a + b).ln_gamma() - a.ln_gamma(), stable + b * a.ln())
 }
 
 /// Implements [`Density`](super::Density) for a family with a method `own_shape`, and the method that ends its

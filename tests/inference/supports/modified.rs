@@ -2,7 +2,7 @@
 
 use std::f64::consts::{E, PI};
 
-use genjit::dist::{Custom, Values, Weibull};
+use genjit::dist::{Custom, Values};
 use genjit::prelude::*;
 use genjit::ErrorKind;
 
