@@ -211,7 +211,7 @@ fn noise_is_found_however_it_is_written_and_rejects_as_before() {
         |s, t, mean| {
             let factor = (s * smooth() + t * weights()).cholesky();
             let (solved, many) = (factor.solve_lower(&y() - mean), factor.solve_lower(ring() * mean));
-            let products = factor.t().solve_upper(solved).dot(&y()) + many.t().dot(solved).dot(&y());
+            let products = factor.t().solve_upper(solved).dot(y()) + many.t().dot(solved).dot(y());
             by_hand(products + ring().dot(factor).powi(2).sum() + factor.diagonal().ln().sum());
         },
     ];
@@ -262,14 +262,14 @@ fn a_factor_whose_entries_matter_stays_triangular() {
         (s * smooth() + t * unit()).cholesky()
     }
     let cases: [Likelihood; 8] = [
-        |s, t, _| by_hand(factor(s, t).dot(&y()).powi(2).sum()),
-        |s, t, _| by_hand(factor(s, t).solve_lower(&y()).sum()),
-        |s, t, _| by_hand(factor(s, t).t().solve_upper(&y()).powi(2).sum()),
-        |s, t, _| by_hand((factor(s, t).solve_lower(&y()).powi(2) * &y()).sum()),
-        |s, t, _| by_hand(factor(s, t).solve_lower(&y()).slice(1..).powi(2).sum()),
+        |s, t, _| by_hand(factor(s, t).dot(y()).powi(2).sum()),
+        |s, t, _| by_hand(factor(s, t).solve_lower(y()).sum()),
+        |s, t, _| by_hand(factor(s, t).t().solve_upper(y()).powi(2).sum()),
+        |s, t, _| by_hand((factor(s, t).solve_lower(y()).powi(2) * &y()).sum()),
+        |s, t, _| by_hand(factor(s, t).solve_lower(y()).slice(1..).powi(2).sum()),
         |s, t, _| by_hand(factor(s, t).solve_lower(ring()).powi(2).sum_axis(1).ln().sum()),
         |s, t, _| by_hand(factor(s, t).trace()),
-        |s, t, _| by_hand(factor(s, t).solve_lower(&y()).dot(factor(t, s).solve_lower(&y()))),
+        |s, t, _| by_hand(factor(s, t).solve_lower(y()).dot(factor(t, s).solve_lower(y()))),
     ];
     for_all(&cases, |likelihood| assert_eq!(Both::new(likelihood, false).agree(&points()[..2]), 2));
 }
