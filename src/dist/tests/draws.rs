@@ -57,10 +57,10 @@ fn any_parameters_give_an_error_or_draws_that_have_a_density() {
             let x = site.draw(key()).unwrap();
             vec![x, site.support().contains(x), site.log_density(x)]
         });
-        let function = function.unwrap();
+        let native = Compiled::new(&function.unwrap()).unwrap();
         for (k, size) in (0..ordinary.len()).flat_map(|k| [-1e300, 1e-300, 1e-17, 1e17, 1e300].map(|size| (k, size))) {
             let parameters = [&ordinary[..k], &[size], &ordinary[k + 1..]].concat();
-            let fault = match interpret(&function, scalars(&parameters)) {
+            let fault = match native.call(&scalars(&parameters)) {
                 Ok(results) => {
                     let [x, is_inside, scores] = [0, 1, 2].map(|k| results[k].to_f64s());
                     let wrong = (0..COPIES).find(|&k| !(is_inside[k] == 1.0 && scores[k] < f64::INFINITY));
