@@ -83,8 +83,13 @@ fn a_fit_allocates_nothing_for_a_leapfrog() {
 
 #[test]
 fn warmup_takes_no_more_memory_for_being_long() {
-    let [short, long] =
-        alone(|| [1000, 50_000].map(|warmup| measure(|| drop(fit(1.0, Nuts::new(), warmup, 10))).bytes_max));
+    let peak = |warmup| {
+        // The first fit leaves its code in the cache, so that no measure depends on the tests before it.
+        let run = || drop(fit(1.0, Nuts::new(), warmup, 10));
+        run();
+        measure(run).bytes_max
+    };
+    let [short, long] = alone(|| [1000, 50_000].map(peak));
     // Its rows would take 6 MB. Each further window adds a few instructions to compile.
     assert!(long < short + 500_000, "{short}, {long}");
 }
