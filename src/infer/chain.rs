@@ -3,14 +3,14 @@
 use super::hamiltonian::{Place, Potential};
 use super::transition::Transition;
 use super::tuner::{State, Tuner};
-use crate::ir::{interpret, repeat, trace, Dtype, Function, Location, Node, Options, Step, Tensor, Type};
+use crate::ir::{interpret, repeat, trace, Dtype, Function, Location, Node, Op, Options, Shared, Step, Tensor, Type};
 use crate::lang::{nodes_of, with_nodes, Key};
 use crate::posterior::STATISTICS;
 use crate::{traced, Real, Result};
 
 pub(super) struct TracedChain {
     pub potential: Potential,
-    /// `(position) -> values`, which are kept with each draw.
+    /// `(position) -> values`, which are kept with each draw. It is called, so that a chunk holds nothing of the model.
     pub outputs: Function,
     pub tuner: Tuner,
     /// The line that errors of the sampler name.
@@ -74,7 +74,11 @@ impl TracedChain {
                 diverged.into(),
                 draw.energy,
             ];
-            Real::concat([statistics.into(), Real(self.outputs.inline(&[draw.place.position.0])[0])])
+            Real::concat([statistics.into(), self.outputs_at(draw.place.position)])
         }
+    }
+
+    fn outputs_at(&self, position: Real) -> Real {
+        Real(Node::apply(Op::Call(Shared::new(self.outputs.clone())), &[position.0]))
     }
 }

@@ -11,7 +11,6 @@ use super::scheme::Scheme;
 use super::settings::Settings;
 use crate::backend::Compiled;
 use crate::ir::random::child_key;
-use crate::optimize::optimize;
 use crate::posterior::{Chain, Composition, Engine, Rejection, Run, STATISTICS};
 use crate::{Error, ErrorKind, Fit, Result};
 
@@ -69,7 +68,7 @@ pub(super) fn run_until(
     }
     let chunk_limit = (CHUNK_NUMBERS / row_len).clamp(1, CHUNK_ITERATIONS);
     let first_row = if settings.keeps_warmup || settings.debug { 0 } else { warmup };
-    let compiled = Compiled::new(&optimize(&scheme.chunk(chunk_limit, first_row)?)?)?;
+    let compiled = Compiled::optimized(&scheme.chunk(chunk_limit, first_row)?)?;
     if let Some(folder) = &folder {
         folder.check(
             scheme,

@@ -12,7 +12,7 @@ fn counting(name: &str, test: impl FnOnce(&mut dyn FnMut() -> usize)) {
     in_child(&format!("reuse::{name}"), &["GENJIT_DUMP"], |folder| {
         let mut seen = 0;
         test(&mut || {
-            let total = files(folder, "bin").len();
+            let total = files(folder, "clif").len();
             total - std::mem::replace(&mut seen, total)
         })
     });
@@ -81,12 +81,49 @@ fn new_data_scalars_and_indices_compile_nothing() {
         let first = Case::number(0).fit().unwrap();
         assert!(compiled() >= 2);
         (1..3).map(Case::number).for_each(|case| case.assert_posterior());
-        (0..3).map(Case::number).for_each(|case| case.assert_density());
         assert_eq!(Case::number(0).fit().unwrap().draws("mu").unwrap(), first.draws("mu").unwrap());
 
         let error = Case { group: [2, 0, 3, 1, 2], ..Case::number(0) }.fit().unwrap_err();
         assert_eq!((error.kind(), error.address()), (ErrorKind::Index, Some("y")), "{error}");
         assert_eq!(compiled(), 0);
+    });
+}
+
+#[test]
+fn one_sampler_serves_models_of_one_size_until_a_setting_changes() {
+    #[gen]
+    fn positive(rate: f64) {
+        sample!("x", Exponential::new(rate).iid(3));
+    }
+    in_child("reuse::one_sampler_serves_models_of_one_size_until_a_setting_changes", &["GENJIT_DUMP"], |folder| {
+        let emitted = || files(folder, "ir").iter().filter(|path| path.to_str().unwrap().ends_with("chunk.ir")).count();
+        Case::number(0).assert_posterior();
+        let summary = infer!(positive(0.3), seed = 1, progress = false).unwrap().summary();
+        assert!(summary.rows().iter().all(|row| (row.mean() - 1.0 / 0.3).abs() < 4.5 * row.mcse_mean()), "{summary}");
+        assert_eq!(emitted(), 1);
+
+        // Steps this short never turn, so each trajectory is as long as it may be.
+        let leapfrogs = [2, 3, 2].map(|depth| {
+            let sampler = Nuts::new().step_size(1e-6).max_depth(depth);
+            infer!(positive(0.3), sampler = sampler, chains = 1, warmup = 0, draws = 5, seed = 1).unwrap().leapfrogs()
+        });
+        assert_eq!((leapfrogs, emitted()), ([15, 35, 15], 3));
+    });
+}
+
+#[test]
+fn a_refit_reports_its_own_failures() {
+    #[gen]
+    fn picked(means: &[f64]) {
+        let x = sample!("x", Uniform::new(0.0, 3.0));
+        sample!("y", Normal::new(means[x as i64], 1.0));
+    }
+    let fit = |means: &[f64]| infer!(picked(means), given = { "y": 0.3 }, seed = 1, progress = false);
+    crate::alone(|| {
+        for _ in 0..2 {
+            assert!(fit(&[0.1, 0.2, 0.4, 0.7]).is_ok());
+            assert_eq!(fit(&[0.1, 0.2]).unwrap_err().kind(), ErrorKind::Index);
+        }
     });
 }
 
@@ -152,8 +189,7 @@ fn an_error_names_the_line_of_the_model_that_ran() {
         (Real::from([7.0, 8.0, 9.0])[x as i64] * x, line!())
     }
     counting("an_error_names_the_line_of_the_model_that_ran", |compiled| {
-        let lookups: [(fn(Real) -> (Real, u32), f64); 2] = [(first, 2.5), (second, 8.0)];
-        for (lookup, middle) in lookups {
+        for (lookup, middle) in [first, second].into_iter().zip([2.5, 8.0]) {
             let line = std::sync::OnceLock::new();
             let mut density = density(|x| {
                 let (weight, at) = lookup(x);

@@ -6,7 +6,7 @@ use cranelift_codegen::ir::InstBuilder;
 
 use super::code::{block_args, scalar_type, Operand, Reg, WORD};
 use super::emit::{Emitter, Place};
-use super::memory::{Array, Cell, Content};
+use super::memory::{Array, Cell};
 use super::recurrence::Recurrence;
 use super::schedule::swept_shape;
 use crate::ir::{Block, Dtype, Function, Inst, Op, Shared, Value};
@@ -33,7 +33,7 @@ impl<'a> Emitter<'a, '_> {
     }
 
     /// The registers of the scalars among `places`, and the cells of the arrays.
-    fn split(&mut self, places: &[Place]) -> (Vec<Reg>, Vec<Cell>) {
+    pub(super) fn split(&mut self, places: &[Place]) -> (Vec<Reg>, Vec<Cell>) {
         let (mut scalars, mut cells) = (vec![], vec![]);
         for place in places {
             match place {
@@ -63,7 +63,7 @@ impl<'a> Emitter<'a, '_> {
     }
 
     /// Moves the arrays of the cells `from` to the cells `to`, each of which is free or is one of `from`.
-    fn settle(&mut self, mut from: Vec<Cell>, to: &[Cell]) {
+    pub(super) fn settle(&mut self, mut from: Vec<Cell>, to: &[Cell]) {
         from.iter().for_each(|&cell| self.buffers.release(cell));
         for (k, &target) in to.iter().enumerate() {
             let source = from[k];
@@ -201,7 +201,7 @@ impl<'a> Emitter<'a, '_> {
             let word = if port.ty.is_scalar() { self.scalar(arg) } else { self.addresses(&[arg], &mut held)[0] };
             self.code.store(word, self.code.cell(port.cell));
         }
-        let target = self.code.follow(self.unit.memory.add(Content::Code(interface.code))).base;
+        let target = self.code.follow(interface.code).base;
         let status = self.code.call_at(target, &[self.code.cells], Some(I64)).expect("the signature has a result");
         self.code.bail_if(status, |_| status);
         self.release_all(held);

@@ -7,7 +7,7 @@ use super::code::{Code, Operand, Pointer, Reg, WORD};
 use super::kernel::{Access, Kernel};
 use super::memory::{Array, Buffers, Content};
 use super::parallel::Body;
-use super::unit::{Port, Unit};
+use super::unit::{Interface, Port, Unit};
 use crate::ir::{Block, Dtype, Function, Inst, LastUses, Layout, Type, Value};
 
 #[derive(Clone, Debug)]
@@ -39,10 +39,12 @@ pub(super) struct Emitter<'a, 'm> {
 }
 
 impl<'a> Emitter<'a, '_> {
-    pub(super) fn body(&mut self) -> (Vec<Port>, Vec<Port>) {
+    pub(super) fn body(&mut self, interface: &Interface) {
         let body = &self.function.body;
-        let params: Vec<Port> = body.params.iter().map(|&param| self.port(self.function.ty(param))).collect();
-        for (&param, Port { cell, ty }) in body.params.iter().zip(&params) {
+        let (scalar_ports, array_ports): (Vec<&Port>, Vec<_>) =
+            interface.results.iter().partition(|port| port.ty.is_scalar());
+        array_ports.iter().for_each(|port| self.buffers.adopt(port.cell, port.ty.len()));
+        for (&param, Port { cell, ty }) in body.params.iter().zip(&interface.params) {
             let place = match ty.is_scalar() {
                 true => self.code.load(ty.dtype, self.code.cell(*cell)).into(),
                 false => Place::Array(Array::whole(*cell, &ty.shape)),
@@ -51,18 +53,13 @@ impl<'a> Emitter<'a, '_> {
         }
         self.block(body);
         let places = self.leave(body, &body.results, &[]);
-        let results = body.results.iter().zip(places).map(|(&result, place)| match place {
-            Place::Array(array) => Port { cell: array.cell, ty: self.function.ty(result).clone() },
-            Place::Uniform(value) => {
-                let (port, value) = (self.port(self.function.ty(result)), self.code.reg(value));
-                self.code.store(value, self.code.cell(port.cell));
-                port
-            }
-        });
-        let results = results.collect();
+        let (scalars, cells) = self.split(&places);
+        for (scalar, port) in scalars.into_iter().zip(scalar_ports) {
+            self.code.store(scalar, self.code.cell(port.cell));
+        }
+        self.settle(cells, &array_ports.iter().map(|port| port.cell).collect::<Vec<_>>());
         let success = self.code.int(0);
         self.code.b.ins().return_(&[success]);
-        (params, results)
     }
 
     pub(super) fn port(&mut self, ty: &Type) -> Port {

@@ -31,6 +31,7 @@ pub(super) const LINE: usize = 8;
 pub(super) const MAX_WORDS: usize = 1 << 33;
 
 /// What a cell holds when a workspace is made.
+#[derive(Clone)]
 pub(super) enum Content {
     Word,
     /// These bits, which never change.
@@ -41,7 +42,7 @@ pub(super) enum Content {
     Code(Arc<MachineCode>),
     /// A pointer to the element `start` of these words.
     Data {
-        words: Vec<u64>,
+        words: Arc<Vec<u64>>,
         start: usize,
     },
     /// A pointer to the workspaces in which threads run this body of a parallel loop.
@@ -57,6 +58,7 @@ pub(super) fn padded(len: usize) -> usize {
     len.next_multiple_of(LINE) | LINE
 }
 
+#[derive(Clone)]
 pub(super) struct Memory {
     pub cells: Vec<Content>,
     /// The room just below the cells, where kernels keep their tiles.
@@ -100,7 +102,7 @@ impl Memory {
         if rows > 1 {
             layout.strides[0] = stride as isize;
         }
-        Array { cell: self.add(Content::Data { words, start }), layout }
+        Array { cell: self.add(Content::Data { words: Arc::new(words), start }), layout }
     }
 
     pub(super) fn buffer_lens(&self) -> impl Iterator<Item = usize> + '_ {
@@ -133,13 +135,18 @@ pub(super) struct Buffers {
 pub(super) type Users = FxHashMap<Cell, usize>;
 
 impl Buffers {
+    /// Takes in a free buffer.
+    pub(super) fn adopt(&mut self, cell: Cell, len: usize) {
+        self.by_len.entry(len).or_default().push(cell);
+        self.lens.insert(cell, len);
+    }
+
     /// A free buffer, which now has one user.
     pub(super) fn acquire(&mut self, memory: &mut Memory, len: usize) -> Cell {
-        let candidates = self.by_len.entry(len).or_default();
-        let cell = candidates.iter().rev().copied().find(|cell| !self.users.contains_key(cell)).unwrap_or_else(|| {
+        let candidates = self.by_len.get(&len).into_iter().flatten();
+        let cell = candidates.rev().copied().find(|cell| !self.users.contains_key(cell)).unwrap_or_else(|| {
             let cell = memory.add(Content::Buffer(len));
-            candidates.push(cell);
-            self.lens.insert(cell, len);
+            self.adopt(cell, len);
             cell
         });
         self.retain(cell);

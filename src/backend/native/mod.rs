@@ -5,7 +5,7 @@
 //! 3. [`group`] turns each group into one [`kernel`], which [`tiling`] cuts into phases and [`loops`] emits: fused loops,
 //!    [`wide`] or of two [`lanes`], between calls to the kernels in [`runtime`].
 //! 4. The body of a [`parallel`] loop is a program of its own, which threads run.
-//! 5. [`machine`] compiles what was emitted, unless the [`cache`] has its code.
+//! 5. [`machine`] compiles what was emitted, unless the [`cache`] has its code. A sampler is kept whole, as a [`template`].
 //!
 //! The code is memory-safe because every shape is static, and every index is clamped unless its range proves it.
 
@@ -32,6 +32,7 @@ mod runtime;
 mod scalars;
 mod schedule;
 mod single;
+mod template;
 mod tiling;
 mod unit;
 mod wide;
@@ -63,6 +64,12 @@ impl Program {
     fn new(function: &Function, kernels: Kernels) -> Result<Program> {
         let mut unit = Unit::new(kernels);
         let interface = unit.compile(function)?;
+        Program::of(unit, interface)
+    }
+
+    /// Every function that `unit` declares must be implemented.
+    fn of(unit: Unit, interface: Interface) -> Result<Program> {
+        let kernels = unit.kernels;
         let (memory, checks) = unit.finish()?;
         Ok(Program { interface, memory, checks, kernels })
     }
@@ -72,6 +79,11 @@ impl Compiled {
     /// Compiles `function` as it stands, for the widest kernels that this processor has.
     pub(crate) fn new(function: &Function) -> Result<Compiled> {
         Compiled::with_kernels(function, Kernels::best())
+    }
+
+    /// Optimises and compiles a function that later fits will trace alike, around callees of their own.
+    pub(crate) fn optimized(function: &Function) -> Result<Compiled> {
+        Ok(Compiled { program: Arc::new(template::optimized_program(function)?), idle: Mutex::default() })
     }
 
     pub(in crate::backend) fn with_kernels(function: &Function, kernels: Kernels) -> Result<Compiled> {

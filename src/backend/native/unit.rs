@@ -28,12 +28,14 @@ pub(super) struct Port {
 /// How to call a compiled function. It borrows its arguments, and leaves each array result in a buffer of its own.
 #[derive(Clone)]
 pub(super) struct Interface {
-    pub code: Arc<MachineCode>,
+    /// Points to the code.
+    pub code: Cell,
     pub params: Vec<Port>,
     pub results: Vec<Port>,
 }
 
 /// A check, and where its values are left when it fails.
+#[derive(Clone)]
 pub(super) struct CheckSite {
     pub check: Shared<Check>,
     pub shape: Vec<usize>,
@@ -41,11 +43,12 @@ pub(super) struct CheckSite {
 }
 
 /// A function and those that it calls, which share one workspace.
+#[derive(Clone)]
 pub(super) struct Unit {
     pub memory: Memory,
     pub checks: Vec<CheckSite>,
     pub callees: FxHashMap<Shared<Function>, Interface>,
-    kernels: Kernels,
+    pub kernels: Kernels,
 }
 
 impl Unit {
@@ -62,6 +65,23 @@ impl Unit {
     }
 
     pub(super) fn compile(&mut self, function: &Function) -> Result<Interface> {
+        let interface = self.declare(function);
+        self.implement(function, &interface).map(|()| interface)
+    }
+
+    /// Sets aside the cells through which a function of this signature is called, so that its callers can be emitted.
+    pub(super) fn declare(&mut self, function: &Function) -> Interface {
+        let mut port = |ty: Type, owns_array: bool| {
+            let content = if owns_array && !ty.is_scalar() { Content::Buffer(ty.len()) } else { Content::Word };
+            Port { cell: self.memory.add(content), ty }
+        };
+        let params = function.types(&function.body.params).into_iter().map(|ty| port(ty, false)).collect();
+        let results = function.types(&function.body.results).into_iter().map(|ty| port(ty, true)).collect();
+        Interface { code: self.memory.add(Content::Word), params, results }
+    }
+
+    /// Compiles `function`, whose signature is the one that was declared.
+    pub(super) fn implement(&mut self, function: &Function, interface: &Interface) -> Result<()> {
         let mut insts = vec![];
         function.walk(&function.body, &mut |inst| insts.push(inst));
         for inst in insts {
@@ -79,14 +99,14 @@ impl Unit {
                 _ => {}
             }
         }
-        let interface = self.define(&schedule(&*sink_broadcasts(function)?)?)?;
+        self.define(&schedule(&*sink_broadcasts(function)?)?, interface)?;
         if self.memory.buffer_lens().sum::<usize>() > MAX_WORDS {
             return Err(too_large());
         }
-        Ok(interface)
+        Ok(())
     }
 
-    fn define(&mut self, schedule: &Schedule) -> Result<Interface> {
+    fn define(&mut self, schedule: &Schedule, interface: &Interface) -> Result<()> {
         let function = &schedule.function;
         let dump = Dump::of(&function.name)?;
         dump.as_ref().map(|dump| dump.write("ir", function.to_string())).transpose()?;
@@ -117,10 +137,11 @@ impl Unit {
             places: vec![None; function.value_count()],
         };
         emitter.code.enter(entry);
-        let (params, results) = emitter.body();
+        emitter.body(interface);
         emitter.code.b.finalize(host()?.frontend_config());
         let code = CACHE.code(emitted, |emitted| MachineCode::new(emitted, &function.name, dump.as_ref()))?;
-        Ok(Interface { code, params, results })
+        self.memory.cells[interface.code.0] = Content::Code(code);
+        Ok(())
     }
 }
 

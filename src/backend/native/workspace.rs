@@ -105,9 +105,12 @@ impl Workspace {
             let (cell, team) = (self.teams[k].cell, self.teams.as_mut_ptr().wrapping_add(k));
             self.point(cell, team);
         }
+        let Content::Code(code) = &self.program.memory.cells[self.program.interface.code.0] else {
+            unreachable!("a program's functions are implemented")
+        };
         // SAFETY: the cells are laid out as the code was compiled to expect. It only reads the arguments, and the data,
         // which the program holds; it writes only to this workspace.
-        let status = unsafe { (self.program.interface.code.entry)(self.cells) };
+        let status = unsafe { (code.entry)(self.cells) };
         if status == TEAM_FAILED {
             return self.teams.iter_mut().find_map(|team| team.failure.take()).map_or(Ok(()), Err);
         }

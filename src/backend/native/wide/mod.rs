@@ -38,6 +38,7 @@ const REACH: usize = (1 << 28) - (1 << 10);
 const MAX_ROWS: usize = 32;
 
 /// The code of all the wide loops of a program.
+#[derive(Clone)]
 pub(super) struct WideCode {
     width: Option<Width>,
     pub bytes: Vec<u8>,
