@@ -48,6 +48,7 @@ density!(Cauchy, Real);
 impl Univariate for Cauchy {
     type Value = Real;
     const NAME: &'static str = "Cauchy";
+    const IS_LOCATION_SCALE: bool = true;
 
     fn parameters(&mut self) -> Parameters<'_> {
         vec![("location", Domain::Location, &mut self.location.0), ("scale", Domain::Scale, &mut self.scale.0)]

@@ -26,6 +26,7 @@ density!(Gumbel, Real);
 impl Univariate for Gumbel {
     type Value = Real;
     const NAME: &'static str = "Gumbel";
+    const IS_LOCATION_SCALE: bool = true;
 
     fn parameters(&mut self) -> Parameters<'_> {
         vec![("location", Domain::Location, &mut self.location.0), ("scale", Domain::Scale, &mut self.scale.0)]

@@ -28,6 +28,7 @@ density!(Laplace, Real);
 impl Univariate for Laplace {
     type Value = Real;
     const NAME: &'static str = "Laplace";
+    const IS_LOCATION_SCALE: bool = true;
 
     fn parameters(&mut self) -> Parameters<'_> {
         vec![("location", Domain::Location, &mut self.location.0), ("scale", Domain::Scale, &mut self.scale.0)]

@@ -27,6 +27,7 @@ density!(LogNormal, Real);
 impl Univariate for LogNormal {
     type Value = Real;
     const NAME: &'static str = "LogNormal";
+    const IS_LOCATION_SCALE: bool = true;
 
     fn parameters(&mut self) -> Parameters<'_> {
         vec![("location", Domain::Location, &mut self.location.0), ("scale", Domain::Scale, &mut self.scale.0)]

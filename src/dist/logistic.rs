@@ -32,6 +32,7 @@ density!(Logistic, Real);
 impl Univariate for Logistic {
     type Value = Real;
     const NAME: &'static str = "Logistic";
+    const IS_LOCATION_SCALE: bool = true;
 
     fn parameters(&mut self) -> Parameters<'_> {
         vec![("location", Domain::Location, &mut self.location.0), ("scale", Domain::Scale, &mut self.scale.0)]

@@ -117,6 +117,7 @@ macro_rules! tuples {
 tuples!(A a B b C c D d E e F f G g H h I i J j K k L l);
 
 fn mixed(weights: GivenWeights, components: Vec<Batch>) -> Batch {
+    let components: Vec<Batch> = components.into_iter().map(|it| it.centered("a Mixture")).collect();
     let count = components.len();
     let weights = match weights {
         _ if count == 0 => return misfit("a Mixture needs at least one component".to_owned()),

@@ -27,7 +27,7 @@ impl<Value: Outcome> Modified<Value> {
         wrap: impl FnOnce(Arc<dyn Family>, &[usize]) -> F,
     ) -> Modified<Value> {
         let batch = trace::pinned(Location::caller(), || {
-            let Batch { family, shape } = base.batch();
+            let Batch { family, shape, .. } = base.batch().centered(&format!("`.{method}`"));
             let name = family.name();
             if !family.event_shape().is_empty() || family.support(&shape).dtype() == Dtype::Bool {
                 let message = format!("`.{method}` needs a distribution over single numbers, which {name} is not");
@@ -37,6 +37,10 @@ impl<Value: Outcome> Modified<Value> {
                 common_shape(&format!("{name} and the arguments of `.{method}`"), [shape].into_iter().chain(shapes));
             Batch::new(wrap(family, &shape), shape)
         });
+        Modified::of(batch)
+    }
+
+    pub(super) fn of(batch: Batch) -> Modified<Value> {
         Modified { batch, value: PhantomData }
     }
 }

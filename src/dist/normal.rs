@@ -40,6 +40,7 @@ density!(Normal, Real);
 impl Univariate for Normal {
     type Value = Real;
     const NAME: &'static str = "Normal";
+    const IS_LOCATION_SCALE: bool = true;
 
     fn parameters(&mut self) -> Parameters<'_> {
         vec![("location", Domain::Location, &mut self.location.0), ("scale", Domain::Scale, &mut self.scale.0)]

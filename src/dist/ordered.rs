@@ -22,7 +22,10 @@ pub struct Ordered<D> {
 impl<D: Density> Ordered<D> {
     #[track_caller]
     pub(super) fn new(base: &D) -> Ordered<D> {
-        Ordered { batch: trace::pinned(Location::caller(), || ascending(base.batch())), base: PhantomData }
+        Ordered {
+            batch: trace::pinned(Location::caller(), || ascending(base.batch().centered("`.ordered`"))),
+            base: PhantomData,
+        }
     }
 }
 

@@ -1,9 +1,12 @@
 //! What the model layer sees of a distribution, and what a distribution implements to give it that.
 
+pub(super) mod location_scale;
+
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
+use self::location_scale::LocationScale;
 use super::mixture::Weight;
 use super::{Density, Support};
 use crate::ir::{trace, Node, Severity, Type};
@@ -25,6 +28,15 @@ pub(crate) trait Site {
     fn log_density(&self, x: Node) -> Node;
     /// `None` if the distribution cannot be drawn from.
     fn draw(&self, key: Key) -> Option<Node>;
+    /// The value at a point of unconstrained space, and ln |Jacobian| for each event.
+    fn constrain(&self, free: Node) -> (Node, Node);
+    fn unconstrain(&self, x: Node) -> Node;
+    /// The scale, if this is a location-scale family.
+    fn scale(&self) -> Option<Node>;
+    fn is_non_centered(&self) -> bool;
+    /// If this is non-centred, the log density of each event of a point of unconstrained space. Unlike that of the value
+    /// plus ln |Jacobian|, it keeps its digits however small the scale is.
+    fn standard_log_density(&self, free: Node) -> Option<Node>;
 }
 
 pub(crate) fn site<D: Density>(distribution: &D) -> impl Site + '_ {
@@ -48,6 +60,10 @@ pub(super) trait Family: Any + Send + Sync {
     /// The result broadcasts to `batch`.
     fn log_density(&self, batch: &[usize], x: Node) -> Node;
     fn draw(&self, batch: &[usize], key: Key) -> Option<Node>;
+
+    fn location_scale(&self) -> Option<&dyn LocationScale> {
+        None
+    }
 
     /// The log CDF and its complement at any `x`, which broadcasts to `batch`, as the result does.
     fn tails(&self, _batch: &[usize], _x: Real) -> Tails {
@@ -77,11 +93,12 @@ pub(super) fn no_cdf(family: &str) -> Tails {
 pub struct Batch {
     pub(super) family: Arc<dyn Family>,
     pub(super) shape: Vec<usize>,
+    pub(super) is_non_centered: bool,
 }
 
 impl Batch {
     pub(super) fn new(family: impl Family + 'static, shape: Vec<usize>) -> Batch {
-        Batch { family: Arc::new(family), shape }
+        Batch { family: Arc::new(family), shape, is_non_centered: false }
     }
 }
 
@@ -103,7 +120,9 @@ impl Site for Batch {
     }
 
     fn check_parameters(&self) {
-        self.family.check_parameters(&self.shape, Severity::Explains);
+        // The density of the standard variate does not show a fault in the location or the scale.
+        let visible = if self.is_non_centered { Severity::Rejects } else { Severity::Explains };
+        self.family.check_parameters(&self.shape, visible);
     }
 
     fn log_density(&self, x: Node) -> Node {
@@ -115,6 +134,29 @@ impl Site for Batch {
             return Some(Node::POISON);
         }
         self.family.draw(&self.shape, key)
+    }
+
+    fn constrain(&self, free: Node) -> (Node, Node) {
+        let Some(form) = self.standard_form() else { return self.support().constrain(free, &self.ty().shape) };
+        let value = form.value(&self.shape, free);
+        // By the change of variables. Any rounding in the density of the value then cancels where the two are added.
+        (value, form.standard_log_density(&self.shape, free) - self.log_density(value))
+    }
+
+    fn unconstrain(&self, x: Node) -> Node {
+        self.standard_form().map_or_else(|| self.support().unconstrain(x), |form| form.standardized(&self.shape, x))
+    }
+
+    fn scale(&self) -> Option<Node> {
+        Some(self.family.location_scale()?.scale())
+    }
+
+    fn is_non_centered(&self) -> bool {
+        self.is_non_centered
+    }
+
+    fn standard_log_density(&self, free: Node) -> Option<Node> {
+        Some(self.standard_form()?.standard_log_density(&self.shape, free).broadcast(&self.shape))
     }
 }
 

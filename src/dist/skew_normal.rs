@@ -53,6 +53,7 @@ density!(SkewNormal, Real);
 impl Univariate for SkewNormal {
     type Value = Real;
     const NAME: &'static str = "SkewNormal";
+    const IS_LOCATION_SCALE: bool = true;
 
     fn parameters(&mut self) -> Parameters<'_> {
         vec![

@@ -55,6 +55,7 @@ density!(StudentT, Real);
 impl Univariate for StudentT {
     type Value = Real;
     const NAME: &'static str = "StudentT";
+    const IS_LOCATION_SCALE: bool = true;
 
     fn parameters(&mut self) -> Parameters<'_> {
         vec![

@@ -4,6 +4,7 @@ use std::f64::consts::LN_2;
 use std::panic::Location;
 
 use super::parameter::Domain;
+use super::site::location_scale::LocationScale;
 use super::site::{lifted, Batch, Family, Outcome};
 use super::Support;
 use crate::ir::{trace, Dtype, Node, Severity};
@@ -16,6 +17,8 @@ pub(super) type Parameters<'a> = Vec<(&'static str, Domain, &'a mut Node)>;
 pub(super) trait Univariate: Copy + Send + Sync + 'static {
     type Value: Outcome;
     const NAME: &'static str;
+    /// Whether its parameters "location" and "scale" shift and stretch the value in unconstrained space.
+    const IS_LOCATION_SCALE: bool = false;
 
     fn parameters(&mut self) -> Parameters<'_>;
 
@@ -109,6 +112,10 @@ impl<U: Univariate> Family for U {
 
     fn log_density(&self, batch: &[usize], x: Node) -> Node {
         Univariate::log_density(&self.against(batch), U::Value::from_leaf(Leaf(x))).0
+    }
+
+    fn location_scale(&self) -> Option<&dyn LocationScale> {
+        U::IS_LOCATION_SCALE.then_some(self)
     }
 
     fn tails(&self, batch: &[usize], x: Real) -> Tails {

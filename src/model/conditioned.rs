@@ -160,6 +160,10 @@ impl Operation for LogDensity {
             visit.check_support(if given.is_some() { visit.read(observed) } else { value }, given);
         }
         let terms = visit.log_density(value);
+        if let Some(standard) = source.free.and_then(|free| visit.standard_log_density(visit.read(free))) {
+            self.add(visit, "log density", given.map_or(standard, |given| given.select(terms, standard)), Some(value));
+            return value;
+        }
         self.add(visit, "log density", terms, Some(value));
         if let Some((_, terms)) = latent {
             self.add(visit, "log Jacobian", given.map_or(terms, |given| given.select(0.0, terms)), Some(value));

@@ -53,6 +53,16 @@ impl Statement {
         &self.inst.regions[part as usize]
     }
 
+    /// Whether it is of a location-scale family, and a sampler moves its value and not a standard variate.
+    pub(crate) fn is_centered(&self) -> bool {
+        self.has(Part::Scale) && !self.has(Part::StandardDensity)
+    }
+
+    /// Whether it is a random choice with this part, which gives a value.
+    pub(crate) fn has(&self, part: Part) -> bool {
+        self.inst.regions.get(part as usize).is_some_and(|region| !region.results.is_empty())
+    }
+
     /// The values that its distribution or its term is computed from, and those that decide whether it runs.
     pub(crate) fn inputs(&self) -> impl Iterator<Item = Value> + '_ {
         self.inst.uses().skip(self.depth).chain(self.guards())

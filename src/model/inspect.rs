@@ -4,7 +4,8 @@ use std::panic::Location;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::statement::{Distribution, Kind};
+use super::graph::{Site, SiteId};
+use super::statement::{Distribution, Kind, Part};
 use super::Program;
 use crate::{address, Result};
 
@@ -24,6 +25,8 @@ pub struct SiteInfo {
     distribution: Option<String>,
     support: Option<String>,
     parents: Vec<String>,
+    is_centered: bool,
+    scale_parents: Vec<String>,
     always_present: bool,
     location: &'static Location<'static>,
 }
@@ -62,6 +65,8 @@ impl AddressGraph {
                 distribution: alternatives(|it| &it.name),
                 support: alternatives(|it| &it.support),
                 parents: program.parents(id).map(|parent| parent.path.clone()).collect(),
+                is_centered: program.graph.statements_of(id).any(|statement| statement.is_centered()),
+                scale_parents: program.scale_parents(id).map(|parent| parent.path.clone()).collect(),
                 always_present: site.always_present,
                 location: site.location,
             })
@@ -112,6 +117,16 @@ impl AddressGraph {
     }
 }
 
+impl Program {
+    /// Those of a site's parents that its scale depends on, if it is of a location-scale family.
+    pub(crate) fn scale_parents(&self, site: SiteId) -> impl Iterator<Item = &Site> {
+        let scaled = self.graph.statements_of(site).filter(|statement| statement.has(Part::Scale));
+        let upstream = self.flow.upstream(scaled.map(|statement| (statement.part(Part::Scale).results[0], ())));
+        let gives_scale = move |at: &usize| upstream.has(self.graph.statements[*at].inst.results[0]);
+        self.parents(site).filter(move |parent| parent.statements.iter().any(&gives_scale))
+    }
+}
+
 /// In a quoted label, Graphviz gives a meaning to `"`, to `\` and to HTML entities.
 fn escaped(text: &str) -> String {
     text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;")
@@ -147,6 +162,17 @@ impl SiteInfo {
     /// its own parent.
     pub fn parents(&self) -> impl Iterator<Item = &str> {
         self.parents.iter().map(String::as_str)
+    }
+
+    /// Whether it is a choice from a location-scale family, in some arm at least, that is not yet
+    /// [`non_centered`](crate::dist::Normal::non_centered).
+    pub fn is_centered(&self) -> bool {
+        self.is_centered
+    }
+
+    /// Those of its parents that the scale of a location-scale choice depends on, whether or not it is centred.
+    pub fn scale_parents(&self) -> impl Iterator<Item = &str> {
+        self.scale_parents.iter().map(String::as_str)
     }
 
     /// Whether the loops and branches around it let every run reach all of it, whatever their conditions are.

@@ -56,10 +56,14 @@ pub(crate) enum Part {
     Preimage,
     /// `() -> (least, greatest)`, as integers, if each element has finitely many values.
     Bounds,
+    /// `() -> scale`, of a location-scale family.
+    Scale,
+    /// `(free) -> ln density of each event`, Jacobian included, if it is non-centred.
+    StandardDensity,
 }
 
 impl Part {
-    pub(super) const ALL: [Part; 8] = [
+    pub(super) const ALL: [Part; 10] = [
         Part::Parameters,
         Part::Support,
         Part::Density,
@@ -68,6 +72,8 @@ impl Part {
         Part::Unconstrain,
         Part::Preimage,
         Part::Bounds,
+        Part::Scale,
+        Part::StandardDensity,
     ];
 }
 
@@ -205,7 +211,7 @@ pub(crate) fn argument(k: usize, ty: &Type) -> Node {
         Part::Support => checks(value, |_| {}),
         Part::Density => trace::region(value, None, |_| vec![Node::zeros(&Type::new(Dtype::F64, &ty.shape))]),
         Part::Draw => checks(&[Type::scalar(Dtype::I64), Type::scalar(Dtype::I64)], |_| {}),
-        Part::Parameters | Part::Constrain | Part::Unconstrain | Part::Preimage | Part::Bounds => Region::default(),
+        _ => Region::default(),
     });
     let (name, support) = ("an argument".to_owned(), "any value".to_owned());
     let distribution = Distribution { name, support, event_rank: 0, free_shape: None };
@@ -274,10 +280,10 @@ impl Named {
                 trace::region(&key, None, |key| site.draw(Key { key: key[0], stream: key[1] }).into_iter().collect())
             }
             (Part::Constrain, Some(shape)) => trace::region(&[Type::new(Dtype::F64, shape)], None, |free| {
-                let (value, ln_jacobian) = support.constrain(free[0], &ty.shape);
+                let (value, ln_jacobian) = site.constrain(free[0]);
                 vec![value, ln_jacobian]
             }),
-            (Part::Unconstrain, Some(_)) => trace::region(&value, None, |x| vec![support.unconstrain(x[0])]),
+            (Part::Unconstrain, Some(_)) => trace::region(&value, None, |x| vec![site.unconstrain(x[0])]),
             (Part::Preimage, _) if support.is_many_to_one() => {
                 trace::region(&[&value[..], &key].concat(), None, |args| {
                     vec![support.random_preimage(args[0], Key::new(args[1], args[2]))]
@@ -286,7 +292,14 @@ impl Named {
             (Part::Bounds, None) => {
                 trace::region(&[], None, |_| support.finite_bounds().into_iter().flatten().collect())
             }
-            (Part::Constrain | Part::Unconstrain | Part::Preimage | Part::Bounds, _) => Region::default(),
+            (Part::Scale, _) if site.scale().is_some() => {
+                trace::region(&[], None, |_| site.scale().into_iter().collect())
+            }
+            (Part::StandardDensity, Some(shape)) if site.is_non_centered() => {
+                let free = [Type::new(Dtype::F64, shape)];
+                trace::region(&free, None, |free| site.standard_log_density(free[0]).into_iter().collect())
+            }
+            _ => Region::default(),
         });
         let (name, event_rank) = (site.name(), site.event_rank());
         let distribution = Distribution { name, support: support.describe(), event_rank, free_shape };

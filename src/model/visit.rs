@@ -145,6 +145,11 @@ impl<'v, 'p> Visit<'v, 'p> {
         (results[0], results[1])
     }
 
+    /// If the site is non-centred, the ln density of each event with its Jacobian, in a form in which nothing cancels.
+    pub(crate) fn standard_log_density(&mut self, free: Node) -> Option<Node> {
+        self.statement.has(Part::StandardDensity).then(|| self.part(Part::StandardDensity, &[free])[0])
+    }
+
     pub(crate) fn unconstrain(&mut self, value: Node) -> Node {
         self.part(Part::Unconstrain, &[value])[0]
     }

@@ -4,6 +4,8 @@ mod modified;
 
 use std::f64::consts::{E, PI, SQRT_2, TAU};
 
+mod non_centered;
+
 use genjit::prelude::*;
 
 use crate::common::{assert_close, assert_moments, beta, draws, long_fit};

@@ -4,6 +4,7 @@ use super::scale::{Form, Scale};
 use super::{batch_of, constructed, density};
 use crate::dist::normal::LN_SQRT_TAU;
 use crate::dist::parameter::Domain;
+use crate::dist::site::location_scale::{ln_standard_normal, LocationScale};
 use crate::dist::site::{lifted, Family};
 use crate::dist::support::Joint;
 use crate::dist::{last_axis, Support};
@@ -74,6 +75,10 @@ impl Family for MultiNormal {
         Support::joint(Joint::Vector)
     }
 
+    fn location_scale(&self) -> Option<&dyn LocationScale> {
+        Some(self)
+    }
+
     fn check_parameters(&self, batch: &[usize], visible: Severity) {
         Domain::Location.check("location", NAME, self.location(batch).0, visible);
         self.scale.check(batch);
@@ -87,5 +92,23 @@ impl Family for MultiNormal {
     fn draw(&self, batch: &[usize], key: Key) -> Option<Node> {
         let noise = self.scale.coloured(key.normal(&[batch, &self.event_shape()].concat()));
         Some(Support::real().pull_inside((self.location(batch) + noise).0))
+    }
+}
+
+impl LocationScale for MultiNormal {
+    fn scale(&self) -> Node {
+        self.scale.factor
+    }
+
+    fn value(&self, batch: &[usize], z: Node) -> Node {
+        (self.location(batch) + self.scale.coloured(Real(z))).0
+    }
+
+    fn standardized(&self, batch: &[usize], x: Node) -> Node {
+        self.scale.whitened(Real(x) - self.location(batch)).0
+    }
+
+    fn standard_log_density(&self, _: &[usize], z: Node) -> Node {
+        ln_standard_normal(z)
     }
 }

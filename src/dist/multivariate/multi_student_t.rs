@@ -5,6 +5,7 @@ use std::f64::consts::PI;
 use super::scale::{Form, Scale};
 use super::{batch_of, constructed, density, ln_rising, per_event};
 use crate::dist::parameter::{ln_gamma_draws, Domain};
+use crate::dist::site::location_scale::LocationScale;
 use crate::dist::site::{lifted, Family};
 use crate::dist::support::Joint;
 use crate::dist::{last_axis, Support};
@@ -54,6 +55,16 @@ impl MultiStudentT {
     fn location(&self, batch: &[usize]) -> Real {
         Real(lifted(self.location.0, batch.len() + 1))
     }
+
+    /// The log density of a whitened vector: the term that depends on it, and the constant.
+    fn standard_terms(&self, batch: &[usize], z: Real) -> (Real, Real) {
+        let (nu, k) = (per_event(self.nu, batch), self.scale.size() as f64);
+        let square_of = |z: Real| Real(last_axis::sum(z.powi(2).0));
+        let (square, ln_square) = (square_of(z), square_of(z * SHRINK).ln() - 2.0 * SHRINK.ln());
+        let tail = square.lt(FAR).select((square / nu).ln_1p(), (ln_square - nu.ln()).softplus());
+        let peak = ln_rising(0.5 * nu, (0.5 * k).into()) - 0.5 * k * (nu.ln() + PI.ln());
+        (-0.5 * (nu + k) * tail, peak)
+    }
 }
 
 density!(MultiStudentT, Real);
@@ -75,6 +86,10 @@ impl Family for MultiStudentT {
         Support::joint(Joint::Vector)
     }
 
+    fn location_scale(&self) -> Option<&dyn LocationScale> {
+        Some(self)
+    }
+
     fn check_parameters(&self, batch: &[usize], visible: Severity) {
         Domain::Positive.check("degrees of freedom", NAME, per_event(self.nu, batch).0, visible);
         Domain::Location.check("location", NAME, self.location(batch).0, visible);
@@ -82,13 +97,8 @@ impl Family for MultiStudentT {
     }
 
     fn log_density(&self, batch: &[usize], x: Node) -> Node {
-        let (nu, k) = (per_event(self.nu, batch), self.scale.size() as f64);
-        let z = self.scale.whitened(Real(x) - self.location(batch));
-        let square_of = |z: Real| Real(last_axis::sum(z.powi(2).0));
-        let (square, ln_square) = (square_of(z), square_of(z * SHRINK).ln() - 2.0 * SHRINK.ln());
-        let tail = square.lt(FAR).select((square / nu).ln_1p(), (ln_square - nu.ln()).softplus());
-        let peak = ln_rising(0.5 * nu, (0.5 * k).into()) - 0.5 * k * (nu.ln() + PI.ln());
-        (-0.5 * (nu + k) * tail + (peak - self.scale.ln_determinant(batch))).0
+        let (tail, peak) = self.standard_terms(batch, self.scale.whitened(Real(x) - self.location(batch)));
+        (tail + (peak - self.scale.ln_determinant(batch))).0
     }
 
     /// A normal vector over the root of an independent Gamma(ν/2, ν/2) variate.
@@ -97,5 +107,24 @@ impl Family for MultiStudentT {
         let stretch = (0.5 * (half.ln() - ln_gamma_draws(key.child(0), half, batch))).exp().min(WIDEST);
         let noise = self.scale.coloured(key.child(1).normal(&[batch, &self.event_shape()].concat()));
         Some(Support::real().pull_inside((self.location(batch) + noise * Real(last_axis::restored(stretch.0))).0))
+    }
+}
+
+impl LocationScale for MultiStudentT {
+    fn scale(&self) -> Node {
+        self.scale.factor
+    }
+
+    fn value(&self, batch: &[usize], z: Node) -> Node {
+        (self.location(batch) + self.scale.coloured(Real(z))).0
+    }
+
+    fn standardized(&self, batch: &[usize], x: Node) -> Node {
+        self.scale.whitened(Real(x) - self.location(batch)).0
+    }
+
+    fn standard_log_density(&self, batch: &[usize], z: Node) -> Node {
+        let (tail, peak) = self.standard_terms(batch, Real(z));
+        (tail + peak).0
     }
 }

@@ -4,6 +4,7 @@ use super::{batch_of, checked_size, constructed, density, per_event, per_vector}
 use crate::dist::last_axis::{self, cumulative_sum, joined, part};
 use crate::dist::normal::ln_normal;
 use crate::dist::parameter::Domain;
+use crate::dist::site::location_scale::{ln_standard_normal, LocationScale};
 use crate::dist::site::Family;
 use crate::dist::support::Joint;
 use crate::dist::Support;
@@ -52,6 +53,12 @@ impl GaussianRandomWalk {
     fn against(&self, batch: &[usize]) -> [Real; 3] {
         [self.scale, self.drift, self.start].map(|parameter| per_vector(parameter, batch))
     }
+
+    /// The steps, less the drift.
+    fn innovations(&self, batch: &[usize], x: Node) -> Real {
+        let [_, drift, start] = self.against(batch);
+        Real(x - part(joined(start.0.broadcast(&[batch, &[1]].concat()), x), 0..self.steps)) - drift
+    }
 }
 
 density!(GaussianRandomWalk, Real);
@@ -73,6 +80,10 @@ impl Family for GaussianRandomWalk {
         Support::joint(Joint::Vector)
     }
 
+    fn location_scale(&self) -> Option<&dyn LocationScale> {
+        Some(self)
+    }
+
     fn check_parameters(&self, batch: &[usize], visible: Severity) {
         let visible = if self.steps == 0 { Severity::Rejects } else { visible };
         Domain::Scale.check("scale", NAME, per_event(self.scale, batch).0, visible);
@@ -81,9 +92,7 @@ impl Family for GaussianRandomWalk {
     }
 
     fn log_density(&self, batch: &[usize], x: Node) -> Node {
-        let [scale, drift, start] = self.against(batch);
-        let before = part(joined(start.0.broadcast(&[batch, &[1]].concat()), x), 0..self.steps);
-        last_axis::sum(ln_normal(Real(x - before) - drift, scale, 0.0).0)
+        last_axis::sum(ln_normal(self.innovations(batch, x), per_vector(self.scale, batch), 0.0).0)
     }
 
     fn draw(&self, batch: &[usize], key: Key) -> Option<Node> {
@@ -91,5 +100,24 @@ impl Family for GaussianRandomWalk {
         let inside = |x: Real| Support::real().pull_inside(x.0);
         let steps = inside(drift + scale * key.normal(&[batch, &[self.steps]].concat()));
         Some(inside(start + Real(cumulative_sum(steps))))
+    }
+}
+
+impl LocationScale for GaussianRandomWalk {
+    fn scale(&self) -> Node {
+        self.scale.0
+    }
+
+    fn value(&self, batch: &[usize], z: Node) -> Node {
+        let [scale, drift, start] = self.against(batch);
+        start.0 + cumulative_sum((drift + scale * Real(z)).0)
+    }
+
+    fn standardized(&self, batch: &[usize], x: Node) -> Node {
+        (self.innovations(batch, x) / per_vector(self.scale, batch)).0
+    }
+
+    fn standard_log_density(&self, _: &[usize], z: Node) -> Node {
+        ln_standard_normal(z)
     }
 }

@@ -3,6 +3,7 @@
 use super::{checked_size, constructed, density, per_event, per_vector};
 use crate::dist::normal::LN_SQRT_TAU;
 use crate::dist::parameter::Domain;
+use crate::dist::site::location_scale::{ln_standard_normal, LocationScale};
 use crate::dist::site::Family;
 use crate::dist::support::Joint;
 use crate::dist::{last_axis, Support};
@@ -57,6 +58,10 @@ impl Family for ZeroSumNormal {
         Support::joint(Joint::SumToZero)
     }
 
+    fn location_scale(&self) -> Option<&dyn LocationScale> {
+        Some(self)
+    }
+
     fn check_parameters(&self, batch: &[usize], visible: Severity) {
         Domain::Scale.check("scale", NAME, per_event(self.scale, batch).0, visible);
     }
@@ -67,7 +72,24 @@ impl Family for ZeroSumNormal {
     }
 
     fn draw(&self, batch: &[usize], key: Key) -> Option<Node> {
-        let (standard, _) = Joint::SumToZero.constrain(key.normal(&[batch, &[self.dimension()]].concat()).0, self.size);
-        Some((per_vector(self.scale, batch) * Real(standard)).0)
+        Some(self.value(batch, key.normal(&[batch, &[self.dimension()]].concat()).0))
+    }
+}
+
+impl LocationScale for ZeroSumNormal {
+    fn scale(&self) -> Node {
+        self.scale.0
+    }
+
+    fn value(&self, batch: &[usize], z: Node) -> Node {
+        per_vector(self.scale, batch).0 * Joint::SumToZero.constrain(z, self.size).0
+    }
+
+    fn standardized(&self, batch: &[usize], x: Node) -> Node {
+        self.support(batch).unconstrain(x / per_vector(self.scale, batch).0)
+    }
+
+    fn standard_log_density(&self, _: &[usize], z: Node) -> Node {
+        ln_standard_normal(z)
     }
 }

@@ -45,7 +45,7 @@ impl<Value: Outcome> HiddenMarkov<Value> {
             if trace::failed() {
                 return Flat::new().batch();
             }
-            let Batch { family: any, mut shape } =
+            let Batch { family: any, mut shape, .. } =
                 Mixture::new(vec![1.0 / each.len() as f64; each.len()], emissions).batch();
             trace::amend_error(|error| {
                 let kind = error.kind();
