@@ -5,6 +5,7 @@
 
 mod algebra;
 mod batch;
+mod branches;
 mod collapse;
 mod explanation;
 mod factors;
@@ -71,6 +72,9 @@ fn optimize_with(function: &Function, options: Options) -> Result<Function> {
         function.walk(&function.body, &mut |inst| has_regions |= !inst.regions.is_empty());
         if !has_regions || !journal::is_on(Rewrite::Vectorize) {
             break;
+        }
+        if let Some(flat) = branches::flatten(&function, options)? {
+            function = finish("flattening branches", flat)?;
         }
         let (next, restructured) = simplify::simplify(&function, options, true)?;
         function = finish("vectorising", next)?;

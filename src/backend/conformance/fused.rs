@@ -1,7 +1,9 @@
-//! The forms that are compiled specially for speed: wide loops, sums of logarithms, recurrences and small arrays.
+//! The forms that are compiled specially for speed: wide loops, sums of logarithms, recurrences, small arrays and
+//! branches in array code.
 
 use super::*;
-use crate::ir::{branch, repeat, Binary, Combine, Compare, Step, Unary, Window};
+use crate::ir::{branch, repeat, Binary, Combine, Compare, Severity, Step, Unary, Window};
+use crate::{Error, ErrorKind};
 
 /// Around the widths of vectors, of unrolled bodies and of tiles.
 const WIDE_LENGTHS: [usize; 11] = [8, 13, 31, 32, 37, 63, 64, 67, 100, 1031, 2051];
@@ -104,6 +106,41 @@ fn small_arrays_cross_loops_and_branches() {
             ]
         });
         assert_gradient(&function, &args);
+    }
+}
+
+/// Σ ln xᵢ over the positive xᵢ, each checked to be below `limit`, less a scaled xᵢ² for those below −½.
+fn guarded_sum(args: &[Tensor], limit: f64) -> Function {
+    traced(args, |args| {
+        let step = |index: Node, total: &[Node]| {
+            let x = args[0].gather(&[index]);
+            let arm = |side| match side {
+                true => {
+                    let holds = x.unary(Unary::Abs).compare(Compare::Lt, limit);
+                    holds.check(Severity::Fatal, &[], |_| Error::new(ErrorKind::Data, "too large"));
+                    vec![x.unary(Unary::Ln) + total[0] + args[1]]
+                }
+                false => {
+                    branch(is_positive(-x - 0.5), |side| vec![if side { total[0] - args[1] * x * x } else { total[0] }])
+                }
+            };
+            Step::next(branch(is_positive(x), arm), vec![])
+        };
+        repeat(40i64.into(), 40, &[0.0.into()], step).state
+    })
+}
+
+#[test]
+fn a_loop_with_cheap_branches_becomes_array_code_that_ignores_the_arm_not_taken() {
+    let mut x = reals(&[40], 1).to_f64s();
+    (x[3], x[9]) = (-7.0, 2.0);
+    let args = [vector(&x), Tensor::scalar(0.3)];
+    let function = guarded_sum(&args, 5.0);
+    assert_gradient(&function, &args);
+    let gradient = log_density_with_gradient(&function).unwrap();
+    gradient.walk(&gradient.body, &mut |inst| assert!(inst.regions.is_empty(), "{gradient}"));
+    for (way, outcome) in outcomes(&guarded_sum(&args, 1.5), &args) {
+        assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Data, "{way}");
     }
 }
 
