@@ -1,7 +1,7 @@
 //! Compiled gradients against hand-written ones, and plain loops against arrays: `cargo bench --bench yardstick`.
 //!
 //! The models are those of `examples/suite`, on generated data of the real sizes. Further arguments pick the lines whose
-//! names contain them. `--huge` adds a regression on 10 million rows, which takes about 6 GB.
+//! names contain them. `--huge` adds a regression on 10 million rows, which takes about 4 GB.
 
 #[path = "../../examples/suite"]
 mod suite {
@@ -118,9 +118,12 @@ fn regression(x: ArrayView2<f64>) {
 }
 
 fn logistic<const ROWS: usize>(name: &str, random: &mut Random) -> Result<()> {
-    let (x, y) = (Array2::from_shape_vec((ROWS, 20), random.normals(ROWS * 20, 1.0))?, random.flips(ROWS));
+    // Made twice from a formula, so that at most two copies of the matrix exist at once.
+    let (entry, y) = (|i: usize, j: usize| ((i * (j + 1)) as f64).sin(), random.flips(ROWS));
+    let x = Array2::from_shape_fn((ROWS, 20), |(i, j)| entry(i, j));
     let density = regression(x.view()).log_density(&choices! { "y": &y })?;
-    race(name, density, by_hand::logistic(20, &|i, j| x[[i, j]], &y))
+    drop(x);
+    race(name, density, by_hand::logistic(20, &entry, &y))
 }
 
 fn diamonds(name: &str, random: &mut Random) -> Result<()> {
