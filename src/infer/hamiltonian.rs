@@ -3,6 +3,7 @@
 //! Momenta are whitened: with the inverse metric written as L·Lᵀ, a momentum here is Lᵀ times the usual one. It is then
 //! standard normal, the kinetic energy is half its squared length, and U-turn checks need no metric.
 
+use super::control::Routine;
 use crate::ir::{branch, trace, Function, Node, Op, Shared};
 use crate::lang::{nodes_of, with_nodes, Key};
 use crate::{Bool, Real, Traced};
@@ -29,7 +30,11 @@ impl Potential {
             let is_kept = if metric.is_dense() { active.reshape([n, 1]) & active.reshape([1, n]) } else { active };
             metric.scale = is_kept.select(metric.scale, 0.0);
         }
-        Hamiltonian { potential: self, metric, correction }
+        let sandwich = (!correction.directions.is_empty()).then(|| {
+            let [u, c, x] = [correction.directions, correction.core, metric.scale].map(Real::shape);
+            Routine::new("sandwich", [&u, &c, &x], |[u, c, x]| c.dot(u.dot(x)).dot(u))
+        });
+        Hamiltonian { potential: self, metric, correction, sandwich }
     }
 
     /// Every way of leaving the support gives a log density of −∞.
@@ -87,20 +92,20 @@ impl Correction {
 
 /// A factor in the form in which it multiplies.
 #[derive(Clone, Copy)]
-enum Root {
+enum Root<'a> {
     Diagonal(Real),
     Dense(Real),
-    LowRank { scale: Real, directions: Real, core: Real },
+    LowRank { scale: Real, directions: Real, core: Real, sandwich: &'a Routine<3> },
 }
 
-impl Root {
+impl Root<'_> {
     /// `step`·L·`momentum`.
     fn drift(self, momentum: Real, step: Real) -> Real {
         match self {
             Root::Diagonal(scale) => step * (scale * momentum),
             Root::Dense(matrix) => step * matrix.dot(momentum),
-            Root::LowRank { scale, directions, core } => {
-                step * (scale * (momentum + core.dot(directions.dot(momentum)).dot(directions)))
+            Root::LowRank { scale, directions, core, sandwich } => {
+                step * (scale * (momentum + sandwich.call([directions, core, momentum])))
             }
         }
     }
@@ -110,9 +115,9 @@ impl Root {
         let force = match self {
             Root::Diagonal(scale) => scale * gradient,
             Root::Dense(matrix) => gradient.dot(matrix),
-            Root::LowRank { scale, directions, core } => {
+            Root::LowRank { scale, directions, core, sandwich } => {
                 let scaled = scale * gradient;
-                scaled + directions.dot(scaled).dot(core).dot(directions)
+                scaled + sandwich.call([directions, core.t(), scaled])
             }
         };
         0.5 * step * force
@@ -138,6 +143,8 @@ pub(super) struct Hamiltonian<'a> {
     potential: &'a Potential,
     metric: Factor,
     correction: Correction,
+    /// `(U, C, x) -> Uᵀ·C·U·x`, if the correction has directions.
+    sandwich: Option<Routine<3>>,
 }
 
 impl Hamiltonian<'_> {
@@ -148,8 +155,8 @@ impl Hamiltonian<'_> {
         if core.is_empty() {
             return job(plain);
         }
-        let corrected =
-            if directions.is_empty() { Root::Dense(core) } else { Root::LowRank { scale, directions, core } };
+        let low_rank = |sandwich| Root::LowRank { scale, directions, core, sandwich };
+        let corrected = self.sandwich.as_ref().map_or(Root::Dense(core), low_rank);
         let arms = branch(is_used.0, |is_used| nodes_of(&job(if is_used { corrected } else { plain })));
         with_nodes(&T::poisoned(), &arms)
     }

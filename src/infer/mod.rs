@@ -5,6 +5,7 @@ mod adaptation;
 mod builder;
 mod chain;
 mod checkpoint;
+mod control;
 mod driver;
 mod explainer;
 mod fisher;

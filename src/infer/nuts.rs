@@ -6,6 +6,7 @@
 //! The points of a trajectory are numbered from 0 at its far end, and it always grows at the other. To grow the other way
 //! in time, its ends change places. A tree of 2^k points then starts at a multiple of 2^k, and the whole is one such tree.
 
+use super::control::repeat_while;
 use super::hamiltonian::{Hamiltonian, Heading, Place};
 use super::transition::{Proposal, Transition};
 use crate::ir::{Combine, Dtype};
@@ -31,6 +32,12 @@ pub(super) struct OpenTrees {
 /// The trailing zeros of a boundary, or 0 for the first.
 fn level(boundary: Int) -> Int {
     boundary.trailing_zeros() & 63
+}
+
+/// The row of a point's momentum.
+fn index_of(point: Int) -> Int {
+    let level = level(point + (point & 1));
+    level + level + (point & 1)
 }
 
 /// Picks a row by an index that the shape of the trees keeps in range, so that it needs no check.
@@ -77,38 +84,37 @@ impl OpenTrees {
     }
 
     fn with_momentum(self, point: Int, momentum: Real) -> OpenTrees {
-        let level = level(point + (point & 1));
-        OpenTrees { momenta: with_row(self.momenta, level + level + (point & 1), momentum), ..self }
+        OpenTrees { momenta: with_row(self.momenta, index_of(point), momentum), ..self }
     }
 
-    /// Exchanges the ends of a trajectory of 2^`depth` points.
-    fn reversed(self, depth: Int) -> OpenTrees {
-        let (first, last) = (Int::from(0), depth + depth + depth.min(1));
+    /// Exchanges the ends of a trajectory whose `last` point is 0 or one short of a power of 2.
+    fn reversed(self, last: Int) -> OpenTrees {
+        // The first is 0. As a constant it would make its row a view, and all rows would be copied to keep that alive.
+        let (first, last) = (level(last), index_of(last));
         let [at_first, at_last] = [first, last].map(|index| row(self.momenta, index));
         OpenTrees { momenta: with_row(with_row(self.momenta, first, at_last), last, at_first), ..self }
     }
 
-    /// Checks each tree that ends at the odd `point`, from `least_level` upwards; a pair is at level 0. Also gives the sum of the momenta
-    /// with that pair added, and the level of the first tree that turns.
-    #[traced]
+    /// Checks each tree that ends at the odd `point`, from `least_level` upwards; a pair is at level 0. Also gives the sum
+    /// of the momenta with that pair added, and the level of the first tree that turns.
     fn close(self, point: Int, sum: Real, least_level: Int) -> (OpenTrees, Real, Int) {
-        let (end, levels) = (point + 1, level(point + 1));
+        let (end, levels, lowest) = (point + 1, level(point + 1), least_level.max(1));
         let (previous, last) = (self.after(level(point - 1)), self.before(levels));
         let sum = sum + (previous + last);
         let sums = with_row(self.sums, levels, sum);
-        let mut turned = turns(previous, last, previous + last) & (least_level == 0);
-        let mut checked = (least_level - 1).max(0);
-        #[max(NO_TURN as usize)]
-        while !turned & (checked + 1 < levels) {
-            checked += 1;
-            let start = (checked + 1 < levels).select(checked + 1, level(end & point));
-            let sum_to_join = row(sums, checked);
-            turned = join_turns(
-                Stretch { outer: self.after(start), inner: self.before(checked), sum: sum_to_join - row(sums, start) },
-                Stretch { outer: self.before(levels), inner: self.after(checked), sum: sum - sum_to_join },
+        let turned = turns(previous, last, previous + last) & least_level.eq(0);
+        let (joins, turn_level) = (turned.select(Int::from(0), levels - lowest), turned.select(Int::from(0), NO_TURN));
+        let turn_level = repeat_while(joins, NO_TURN as usize, turn_level, |index, _| {
+            let join = lowest + index;
+            let start = (join + 1).lt(levels).select(join + 1, level(end & point));
+            let sum_to_join = row(sums, join);
+            let turned = join_turns(
+                Stretch { outer: self.after(start), inner: self.before(join), sum: sum_to_join - row(sums, start) },
+                Stretch { outer: last, inner: self.after(join), sum: sum - sum_to_join },
             );
-        }
-        (OpenTrees { sums, ..self }, sum, turned.select(checked, NO_TURN))
+            (turned.select(join, NO_TURN), !turned)
+        });
+        (OpenTrees { sums, ..self }, sum, turn_level)
     }
 }
 
@@ -133,6 +139,14 @@ impl Growth {
     }
 }
 
+/// Each point of a new half is offered with its share of the weight so far. An offer made at a weight W then stands until
+/// the weight passes W / u, for a uniform u, so only a new offer needs a random number.
+#[derive(Clone, Copy, Traced)]
+struct Offers {
+    weight: Real,
+    threshold: Real,
+}
+
 pub(super) struct Trajectory<'a> {
     pub hamiltonian: Hamiltonian<'a>,
     pub max_depth: usize,
@@ -144,14 +158,24 @@ pub(super) struct Trajectory<'a> {
     pub max_energy_error: f64,
 }
 
+/// What a trajectory keeps from one doubling to the next.
+#[derive(Clone, Copy, Traced)]
+struct Whole {
+    growth: Growth,
+    /// How it would go on from its far end.
+    other_way: Heading,
+    draw: Proposal,
+    weight: Real,
+    depth: Int,
+}
+
 impl Trajectory<'_> {
     /// The children of `key` are for: 0, the momentum; −1, the directions; −2 − depth, each new half; and each point.
-    #[traced]
     pub(super) fn transition(&self, from: Place, open_trees: OpenTrees, key: Key) -> (Transition, OpenTrees) {
         let (momentum, initial_energy, [forwards, backwards]) =
             self.hamiltonian.launch(from, self.step_size, key.child(0));
-        let mut draw = Proposal { place: from, energy: initial_energy };
-        let mut growth = Growth {
+        let (draw, coins) = (Proposal { place: from, energy: initial_energy }, coins(key));
+        let growth = Growth {
             heading: forwards,
             open_trees: open_trees.with_momentum(0.into(), momentum),
             momentum_sum: Real::zeros(momentum.len()),
@@ -161,64 +185,68 @@ impl Trajectory<'_> {
             diverged: false.into(),
             turn_level: NO_TURN.into(),
         };
-        let mut other_way = backwards;
-        let mut coins = coins(key);
-        let mut weight = 1.0;
-        let mut depth = 0;
-        #[max(self.max_depth)]
-        while growth.goes_on() & (depth < self.max_depth) & (growth.leapfrogs < self.budget) {
-            if coins & 1 == 1 {
-                (growth.heading, other_way) = (other_way, growth.heading);
-                growth.open_trees = growth.open_trees.reversed(depth);
-            }
-            coins >>= 1;
-            let (doubled, new_weight) = self.double(growth, initial_energy, key);
-            growth = doubled;
-            if !growth.diverged & (growth.turn_level >= depth) {
-                // Favouring the new half moves further than drawing in proportion to weight, and is as valid.
-                if new_weight >= weight || key.child(-depth - 2).uniform(&[]) * weight < new_weight {
-                    (draw, growth.offer) = (growth.offer, draw);
-                }
-                weight += new_weight;
-                depth += 1;
-            }
-        }
+        let start = Whole { growth, other_way: backwards, draw, weight: 1.0.into(), depth: 0.into() };
+        let Whole { growth, draw, depth, .. } =
+            repeat_while(self.max_depth.into(), self.max_depth, start, |depth, old| {
+                let new = self.double(old, ((coins >> depth) & 1).eq(1), initial_energy, key);
+                (new, new.growth.goes_on() & new.growth.leapfrogs.lt(self.budget))
+            });
         let Growth { leapfrogs, acceptance_sum, diverged, offer, open_trees, .. } = growth;
         let acceptance = acceptance_sum / leapfrogs;
         (Transition { draw, depth, leapfrogs, acceptance, diverged, end: offer.place }, open_trees)
     }
 
-    /// Takes as many steps as there are points, unless they turn or diverge first. Also gives their weight.
-    ///
-    /// Each new point is offered with its share of the weight so far. An offer made at a total weight W then stands until
-    /// the total passes W / u, for a uniform u, so only a new offer needs a random number.
+    /// Takes as many steps as there are points, unless they turn or diverge first.
     #[traced]
-    fn double(&self, mut growth: Growth, initial_energy: Real, key: Key) -> (Growth, Real) {
-        let last = growth.leapfrogs + growth.leapfrogs + 1;
-        let mut total = 0.0;
-        let mut threshold = 0.0;
-        #[max(1 << (self.max_depth - 1))]
-        while growth.goes_on() & (growth.leapfrogs < last) {
-            let (point, open_trees) = (growth.leapfrogs + 1, growth.open_trees);
-            let (place, energy, heading, open_trees) =
-                self.hamiltonian.leapfrog(growth.heading, |momentum| open_trees.with_momentum(point, momentum));
-            let weight = (initial_energy - energy).min(MAX_LOG_WEIGHT).exp();
-            let diverged = energy - initial_energy > self.max_energy_error;
-            let acceptance_sum = growth.acceptance_sum + weight.min(1.0);
-            growth = Growth { heading, open_trees, leapfrogs: point, acceptance_sum, diverged, ..growth };
-            total += weight;
-            if diverged | (total > threshold) {
-                growth.offer = Proposal { place, energy };
-                if point < last {
-                    threshold = total / key.child(point).uniform(&[]);
-                }
+    fn double(&self, mut whole: Whole, reverses: Bool, initial_energy: Real, key: Key) -> Whole {
+        if reverses {
+            (whole.growth.heading, whole.other_way) = (whole.other_way, whole.growth.heading);
+            whole.growth.open_trees = whole.growth.open_trees.reversed(whole.growth.leapfrogs);
+        }
+        let (points, nothing) = (whole.growth.leapfrogs + 1, Offers { weight: 0.0.into(), threshold: 0.0.into() });
+        let (growth, half) =
+            repeat_while(points, self.max_half(), (whole.growth, nothing), |index, (growth, offers)| {
+                let (growth, offers) = self.step(growth, offers, (index + 1).eq(points), initial_energy, key);
+                ((growth, offers), growth.goes_on())
+            });
+        whole.growth = growth;
+        if !growth.diverged & (growth.turn_level >= whole.depth) {
+            // Favouring the new half moves further than drawing in proportion to weight, and is as valid.
+            if half.weight >= whole.weight || key.child(-whole.depth - 2).uniform(&[]) * whole.weight < half.weight {
+                (whole.draw, whole.growth.offer) = (whole.growth.offer, whole.draw);
             }
-            if point & 1 == 1 {
-                (growth.open_trees, growth.momentum_sum, growth.turn_level) =
-                    growth.open_trees.close(point, growth.momentum_sum, self.least_level);
+            whole.weight += half.weight;
+            whole.depth += 1;
+        }
+        whole
+    }
+
+    fn max_half(&self) -> usize {
+        1 << (self.max_depth - 1)
+    }
+
+    /// Adds one point, which may be the last of its half.
+    #[traced]
+    fn step(&self, old: Growth, mut offers: Offers, is_last: Bool, initial_energy: Real, key: Key) -> (Growth, Offers) {
+        let point = old.leapfrogs + 1;
+        let (place, energy, heading, open_trees) =
+            self.hamiltonian.leapfrog(old.heading, |momentum| old.open_trees.with_momentum(point, momentum));
+        let weight = (initial_energy - energy).min(MAX_LOG_WEIGHT).exp();
+        let diverged = energy - initial_energy > self.max_energy_error;
+        let acceptance_sum = old.acceptance_sum + weight.min(1.0);
+        let mut growth = Growth { heading, open_trees, leapfrogs: point, acceptance_sum, diverged, ..old };
+        offers.weight += weight;
+        if diverged | (offers.weight > offers.threshold) {
+            growth.offer = Proposal { place, energy };
+            if !is_last {
+                offers.threshold = offers.weight / key.child(point).uniform(&[]);
             }
         }
-        (growth, total)
+        if point & 1 == 1 {
+            (growth.open_trees, growth.momentum_sum, growth.turn_level) =
+                growth.open_trees.close(point, growth.momentum_sum, self.least_level);
+        }
+        (growth, offers)
     }
 }
 

@@ -98,6 +98,11 @@ impl Tuner {
         self.fisher.is_none() || self.plan.windows.iter().take(3).any(|&early| early == end)
     }
 
+    /// A correction that is being estimated is left out of the first searches, whose code it would double.
+    fn searched_with(&self, correction: Correction) -> Correction {
+        self.fisher.map_or(correction, |_| Correction::none())
+    }
+
     fn end_window(&self, state: State) -> State {
         let Some(fisher) = self.fisher else {
             let metric = state.moments.metric(state.metric);
@@ -126,7 +131,7 @@ impl Tuner {
                         }
                     }
                     if adapts_step {
-                        let hamiltonian = potential.under(state.metric, state.correction);
+                        let hamiltonian = potential.under(state.metric, self.searched_with(state.correction));
                         let key = state.key.child(state.iteration).child(0);
                         let (step_size, leapfrogs) =
                             search_step_size(&hamiltonian, place, state.dual_average.settled(), key);
@@ -199,7 +204,7 @@ impl Tuner {
             if (first <= state.iteration) & (state.iteration < last) {
                 let (place, active) = (transition.draw.place, potential.active);
                 match self.fisher {
-                    Some(fisher) => state.estimate = fisher.observe(state.estimate, place, active),
+                    Some(fisher) => state.estimate = fisher.observe(state.estimate, place, transition.diverged, active),
                     None => state.moments = state.moments.with_some(place.position, active),
                 }
             }
@@ -214,7 +219,7 @@ impl Tuner {
         if self.fisher.is_none() {
             return State { step_size, ..state };
         }
-        let step_size = step_size * residual.caution(state.correction.is_used);
+        let step_size = step_size * residual.caution();
         State { step_size, least_level: residual.least_level(step_size), ..state }
     }
 

@@ -28,7 +28,7 @@ pub(super) fn boundaries(warmup: usize) -> Vec<usize> {
 /// The lengths for an estimate from gradients.
 pub(super) fn early(warmup: usize) -> [usize; 3] {
     let [before, first, after] = EARLY;
-    [before, if warmup < MIN_WARMUP { 0 } else { first }, after.min(warmup / 3)]
+    [before, if warmup < MIN_WARMUP { 0 } else { first }, after.min(warmup / 4)]
 }
 
 /// The [`boundaries`] for given lengths, which fit in `warmup`. A first window of no length leaves none.
@@ -72,7 +72,7 @@ mod tests {
     fn early_windows_grow_by_two_fifths() {
         let windows = |warmup| gradual(warmup, early(warmup));
         assert_eq!(windows(1000), [0, 4, 10, 19, 32, 51, 78, 116, 170, 246, 353, 503, 925]);
-        assert_eq!(windows(20), [0, 4, 14]);
+        assert_eq!(windows(20), [0, 4, 15]);
         assert_eq!(windows(19), [0; 0]);
     }
 

@@ -230,7 +230,7 @@ fn ridge(n: usize) {
     sample!("y", Normal::new(x.sum(), 0.1));
 }
 
-/// The save is in the last window, so the metric comes mostly from what the fixture holds.
+/// Only the last window follows the save, and it cannot find a correction unless the fixture holds one.
 #[test]
 fn checkpoints_of_format_1_resume_with_each_kind_of_correction() {
     for (n, folder) in [(2, "checkpoint-1/dense"), (65, "checkpoint-1/low-rank")] {

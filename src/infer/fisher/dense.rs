@@ -10,7 +10,7 @@ pub(super) struct Update {
     pub dual: Real,
     /// The total variance of the draws and of their gradients under the old correction.
     pub variances: Real,
-    /// Under the old correction, or under the diagonal if that is to be used.
+    /// Under the old correction, or under the diagonal if that is less.
     pub width: Real,
 }
 
@@ -34,6 +34,6 @@ pub(super) fn update(estimate: Estimate, scale: Real, old: Correction) -> Update
         correction: Correction { is_used, core: is_sound.select(core, old.core), ..old },
         dual: is_sound.select(dual, estimate.dual),
         variances: (whitened.draws.diagonal() + whitened.gradients.diagonal()).sum(),
-        width: is_used.select(with.width, without.width),
+        width: with.width.min(without.width),
     }
 }

@@ -44,8 +44,8 @@ pub(super) fn next_scale(estimate: Estimate, plain: Real) -> Real {
     (estimate.probes.powi(2).sum_axis(0).lt(0.5) & is_usable(scale)).select(scale, plain)
 }
 
-/// The correction along the probes, in the units of [`Estimate::probe_scale`], and the width that is left whether or not it
-/// is used. Beside the probes, coordinates are taken to be independent.
+/// The correction along the probes, in the units of [`Estimate::probe_scale`], and the width that it cannot remove. Beside
+/// the probes, coordinates are taken to be independent.
 pub(super) fn correction(estimate: Estimate) -> (Correction, Real) {
     let Estimate { draws, gradients, probes, .. } = estimate;
     let (rank, count) = (probes.shape()[0], estimate.count());
@@ -65,7 +65,7 @@ pub(super) fn correction(estimate: Estimate) -> (Correction, Real) {
     });
     let is_used = without.leapfrogs().gt(with.leapfrogs() * estimate.price);
     let core = is_used.select(balance.factor - Real::identity(rank), 0.0);
-    (Correction { is_used, directions: probes, core }, is_used.select(with.width, without.width))
+    (Correction { is_used, directions: probes, core }, with.width.min(without.width))
 }
 
 /// In the units of `scale`.

@@ -1,10 +1,10 @@
 //! The algebra of small square matrices that both kinds of correction use.
 
 use super::scale_for;
-use crate::ir::{trace, Compare, Dtype, Function, Node, Op, Options, Shared, Type};
+use crate::infer::control::Routine;
+use crate::ir::{Compare, Node, Op};
 use crate::lang::linalg::{matrix, unpacked};
-use crate::optimize::optimize;
-use crate::{Bool, Real, Result};
+use crate::{Bool, Real};
 
 /// Correlations are shrunk as if this many more draws had shown none.
 const PRIOR_DRAWS: f64 = 0.5;
@@ -25,9 +25,10 @@ pub(super) struct Balance {
     pub variances: Real,
 }
 
-/// Operations on matrices of one order. Products are calls, so their code is compiled only once.
+/// Operations on matrices of one order. Those that recur are calls.
 pub(super) struct Matrices {
-    product: Result<Shared<Function>>,
+    product: Routine<2>,
+    squared_norm: Routine<1>,
 }
 
 /// The eigenvectors as columns, and the eigenvalues. All are NaN unless the matrix is finite.
@@ -47,17 +48,14 @@ pub(super) fn across(vector: Real) -> Real {
 
 impl Matrices {
     pub(super) fn of_order(n: usize) -> Matrices {
-        let square = Type::new(Dtype::F64, &[n, n]);
-        let body = |args: &[Node]| vec![args[0].dot(args[1])];
-        let product = trace::function("product", &[square.clone(), square], Options::default(), body);
-        Matrices { product: product.and_then(|it| optimize(&it)).map(Shared::new) }
+        Matrices {
+            product: Routine::new("product", [&[n, n]; 2], |[left, right]| left.dot(right)),
+            squared_norm: Routine::new("squared_norm", [&[n, n]], |[x]| (x * x).sum()),
+        }
     }
 
     pub(super) fn product(&self, left: Real, right: Real) -> Real {
-        Real(match &self.product {
-            Ok(function) => Node::apply(Op::Call(function.clone()), &[left.0, right.0]),
-            Err(error) => trace::fail(error.clone()),
-        })
+        self.product.call([left, right])
     }
 
     /// Xᵀ·S·X.
@@ -88,7 +86,7 @@ impl Matrices {
 
     /// The [`Difficulty`] in the coordinates of these covariances.
     pub(super) fn difficulty(&self, found: Covariances) -> Difficulty {
-        let squared_norm = |x: Real| (x * x).sum();
+        let squared_norm = |x: Real| self.squared_norm.call([x]);
         Difficulty {
             stiffness: squared_norm(found.gradients),
             width: (squared_norm(self.product(found.draws, found.draws)) / squared_norm(found.draws)).sqrt(),

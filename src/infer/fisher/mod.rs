@@ -21,7 +21,9 @@ use crate::{Bool, Real, Traced};
 const DENSE_DIMENSIONS: [usize; 2] = [64, 256];
 /// A larger model is not corrected, since a chain's state would take too long to pass between chunks.
 const MAX_DIMENSION: usize = 50_000;
+/// A low rank is halved if its directions have more entries than a first-level cache holds, and add a quarter to a step.
 const RANK: usize = 8;
+const CACHED_ENTRIES: usize = 4096;
 /// The first inverse metric is 1/|∇|, within this factor of 1.
 const MAX_FIRST_VARIANCE: f64 = 1e20;
 
@@ -62,6 +64,8 @@ pub(super) struct Estimate {
     gradients: Spread,
     /// The sum of the products of their deviations, which no linear map changes.
     agreement: Real,
+    /// The transitions of this window that diverged.
+    diverged: Real,
     pub residual: Residual,
     /// The inverse transpose of a dense correction.
     dual: Real,
@@ -93,9 +97,11 @@ impl Fisher {
         // All the eigendecompositions of a warm-up take about 200·d³, and a fit at least 10,000 steps.
         let is_dense = dimension <= DENSE_DIMENSIONS[0]
             || (dimension <= DENSE_DIMENSIONS[1] && 200.0 * d.powi(3) <= 10_000.0 * leapfrog);
+        let along = |rank: usize| (2 * rank + 4) as f64 * d + 400.0;
+        let rank = if RANK * dimension > CACHED_ENTRIES && 4.0 * along(RANK) > leapfrog { RANK / 2 } else { RANK };
         let (reach, extra) = match dimension {
             2.. if is_dense => (Reach::Dense, d * d + 200.0),
-            2..=MAX_DIMENSION => (Reach::LowRank(RANK), (2 * RANK + 4) as f64 * d + 400.0),
+            2..=MAX_DIMENSION => (Reach::LowRank(rank), along(rank)),
             _ => return Fisher::DIAGONAL,
         };
         Fisher { reach, price: 1.0 + extra / leapfrog }
@@ -118,7 +124,8 @@ impl Fisher {
             draws: spread,
             gradients: spread,
             agreement: 0.0.into(),
-            residual: Residual { divergence: f64::INFINITY.into(), width: 1.0.into() },
+            diverged: 0.0.into(),
+            residual: Residual { misfit: f64::INFINITY.into(), width: 1.0.into(), diverged: 0.0.into() },
             dual: if is_dense { Real::identity(order) } else { Real::zeros([0, 0]) },
             probes: rows,
             probe_scale: Real::full(probed, 1.0),
@@ -129,7 +136,7 @@ impl Fisher {
     }
 
     /// Takes in a draw, by Welford's method.
-    pub(super) fn observe(self, old: Estimate, place: Place, active: Option<Bool>) -> Estimate {
+    pub(super) fn observe(self, old: Estimate, place: Place, diverged: Bool, active: Option<Bool>) -> Estimate {
         let if_active = |x: Real| active.map_or(x, |active| active.select(x, 0.0));
         let counts = old.counts + if_active(1.0.into());
         let share = counts.max(1.0).recip();
@@ -140,7 +147,8 @@ impl Fisher {
         };
         let ((mut draws, x), (mut gradients, g)) =
             (step(old.draws, place.position), step(old.gradients, place.gradient));
-        let old = Estimate { agreement: old.agreement + x.dot(g), ..old };
+        let old =
+            Estimate { agreement: old.agreement + x.dot(g), diverged: old.diverged + Real::from(diverged), ..old };
         let (a, b) = match self.reach {
             Reach::Diagonal => return Estimate { counts, draws, gradients, ..old },
             Reach::Dense => (x, g),
@@ -162,13 +170,14 @@ impl Fisher {
         let scale = scale_for(estimate.draws.squares, estimate.gradients.squares, estimate.counts);
         let scale = is_usable(scale).select(scale, metric.scale);
         let (empty, _) = self.initial(scale.len());
-        let Estimate { counts, draws, gradients, agreement, .. } = empty;
-        let mut next = Estimate { counts, draws, gradients, agreement, ..estimate };
-        // The total variance of the draws in the units of the diagonal, and that with their gradients' added.
-        let total = (estimate.draws.squares / (scale * scale)).sum() / estimate.count();
-        let mut variances = total + (estimate.gradients.squares * (scale * scale)).sum() / estimate.count();
+        let Estimate { counts, draws, gradients, agreement, diverged, .. } = empty;
+        let mut next = Estimate { counts, draws, gradients, agreement, diverged, ..estimate };
+        // The total variance of the draws and of their gradients, in the coordinates of the metric.
+        let units = scale * scale;
+        let mut variances =
+            (estimate.draws.squares / units + estimate.gradients.squares * units).sum() / estimate.count();
         let (scale, correction, width) = match self.reach {
-            Reach::Diagonal => (scale, correction, total / scale.len() as f64),
+            Reach::Diagonal => (scale, correction, 1.0.into()),
             Reach::Dense => {
                 let found = dense::update(estimate, scale, correction);
                 (next.dual, variances) = (found.dual, found.correction.is_used.select(found.variances, variances));
@@ -181,7 +190,8 @@ impl Fisher {
                 (correction.is_used.select(estimate.probe_scale, scale), correction, width)
             }
         };
-        next.residual = Residual { divergence: variances + 2.0 * estimate.agreement / estimate.count(), width };
+        let (misfit, diverged) = (variances + 2.0 * estimate.agreement / estimate.count(), estimate.diverged);
+        next.residual = Residual { misfit, width, diverged: diverged / estimate.count() };
         (next, Factor { scale }, correction)
     }
 }

@@ -45,7 +45,8 @@ impl Windows {
                 let [position, gradient] = [2, 1].map(|back| Real(args[args.len() - back].gather(&[k])));
                 let active: Option<Bool> = (fisher.reach == Reach::Diagonal).then(|| !gradient.is_nan());
                 let place = Place { position, log_density: 0.0.into(), gradient };
-                Step::next(nodes_of(&fisher.observe(with_nodes(&estimate, carried), place, active)), vec![])
+                let next = fisher.observe(with_nodes(&estimate, carried), place, false.into(), active);
+                Step::next(nodes_of(&next), vec![])
             });
             let key = Key::new(1i64.into(), 0i64.into());
             let (estimate, metric, correction) =
@@ -167,7 +168,8 @@ fn the_kind_of_correction_follows_the_dimension_and_the_cost_of_a_gradient() {
     let reach = |dimension, gradient_work| Fisher::corrected(dimension, gradient_work).reach;
     assert_eq!([reach(1, 0), reach(50_001, 0)], [Reach::Diagonal; 2]);
     assert_eq!([reach(2, 0), reach(64, 0), reach(200, 1 << 20)], [Reach::Dense; 3]);
-    assert!([reach(200, 1 << 10), reach(257, usize::MAX)].iter().all(|reach| matches!(reach, Reach::LowRank(_))));
+    assert_eq!([reach(200, 1 << 10), reach(257, usize::MAX), reach(1000, 1 << 20)], [Reach::LowRank(8); 3]);
+    assert_eq!(reach(1000, 1 << 10), Reach::LowRank(4));
 }
 
 /// Two steps of the textbook integrator, with the whole factor written out.

@@ -87,13 +87,29 @@ fn only_a_posterior_that_is_not_normal_gets_shorter_steps_than_the_target_needs(
     let normal = infer!(independent(&[0.0; 2], &[1.0; 2]), seed = 1).unwrap();
     let curved = infer!(banana(), draws = 2500, seed = 1).unwrap();
     let [usual, careful] = [&normal, &curved].map(|fit| fit.draws("accept_stat__").unwrap().mean().unwrap());
-    assert!((0.76..0.86).contains(&usual) && (0.87..0.95).contains(&careful), "{usual}, {careful}");
+    assert!((0.76..0.86).contains(&usual) && (0.87..0.98).contains(&careful), "{usual}, {careful}");
     assert_moments(&curved.summary(), "x", (0.0, 1.0));
     assert_moments(&curved.summary(), "y", (0.5, 1.5));
     // Half a period takes at least π, and a point stands for one step.
     let (steps, sizes) = (draws(&curved, "n_leapfrog__"), draws(&curved, "stepsize__"));
     let is_cut = draws(&curved, "divergent__");
     assert!((0..steps.len()).all(|k| is_cut[k] == 1.0 || (steps[k] + 1.0) * sizes[k] >= std::f64::consts::PI));
+}
+
+/// The walls are so far out that the posterior is nearly normal, and they end a few in a hundred trajectories.
+#[gen]
+fn fenced() {
+    let x = sample!("x", Normal::new(0.0, 1.0).iid(5));
+    factor!("walls", (x.abs() < 3.0).all().select(0.0, f64::NEG_INFINITY));
+}
+
+#[test]
+fn divergences_in_warmup_shorten_the_steps() {
+    let fit = infer!(fenced(), draws = 0, keep_warmup = true, seed = 1).unwrap();
+    let tried = fit.warmup_draws("stepsize__").unwrap().mapv(f64::ln);
+    let share = fit.step_sizes().iter().map(|step| step.ln()).sum::<f64>() / 4.0
+        - tried.slice(ndarray::s![.., 925..]).mean().unwrap();
+    assert!((share.exp() - 0.75).abs() < 0.05, "{}", share.exp());
 }
 
 #[test]
