@@ -26,7 +26,7 @@ fn without_zeros(current: Current) {
 #[test]
 fn resimulation_and_a_proposal_with_the_same_ones_land_on_them() {
     for sampler in [Sampler::from(Resimulate::new(select!["x"])), Propose::new(with_zeros).into()] {
-        let summary = fit(&spiked(), choices! {}, Nuts::new().on(select!["rate"]).then(sampler)).summary();
+        let summary = fit(&spiked(), choices! {}, Nuts::new().then(sampler)).summary();
         assert_mean(&summary, "is_zero", 0.4);
         assert_moments(&summary, "rate", (1.5, 0.75));
     }
