@@ -26,7 +26,7 @@ pub(super) fn write_chain(fit: &Fit, index: usize, out: impl Write) -> io::Resul
     header.write_record(&names)?;
     out.write_all(&header.into_inner().map_err(|error| error.into_error())?)?;
     write_rows(&chain.warmup_rows, &columns, &mut out)?;
-    fit.run.plans.first().map_or(Ok(()), |plan| write_adaptation(chain, plan.form, &mut out))?;
+    write_adaptation(chain, fit.run.plans.first(), &mut out)?;
     write_rows(&chain.rows, &columns, &mut out)?;
     write_timing(chain, &mut out)?;
     out.flush()
@@ -92,8 +92,12 @@ fn write_settings(fit: &Fit, index: usize, out: &mut impl Write) -> io::Result<(
     writeln!(out, "#     thin = {}", run.thin)?;
     match run.plans.first() {
         Some(plan) => write_plan(plan, run.warmup, out)?,
-        // CmdStan's readers expect no adaptation under this name.
-        None => writeln!(out, "#     algorithm = fixed_param")?,
+        // Under `fixed_param`, CmdStan's readers would take kept warm-up for draws.
+        None => writeln!(out, "#     algorithm = composition\n#       engine = genjit\n#       metric = unit_e")?,
+    }
+    if !run.plans.first().is_some_and(|plan| matches!(plan.engine, Engine::Nuts { .. })) {
+        // CmdStanPy refuses a file without this key, so it gets CmdStan's default.
+        writeln!(out, "#     max_depth = 10")?;
     }
     if let Some(composition) = &run.composition {
         writeln!(out, "#     genjit_sampler = {}", as_comment(&composition.recipe, "()[]|!./ "))?;
@@ -141,9 +145,11 @@ fn write_plan(plan: &Plan, warmup: usize, out: &mut impl Write) -> io::Result<()
     writeln!(out, "#         max_energy_error = {}", Number(plan.max_energy_error))
 }
 
-fn write_adaptation(chain: &Chain, form: Form, out: &mut impl Write) -> io::Result<()> {
+/// It also marks the end of kept warm-up, so a sampler with no `plan` for gradients has one too.
+fn write_adaptation(chain: &Chain, plan: Option<&Plan>, out: &mut impl Write) -> io::Result<()> {
+    let (step_size, form) = plan.map_or((0.0, Form::Identity), |plan| (chain.step_size, plan.form));
     writeln!(out, "# Adaptation terminated")?;
-    writeln!(out, "# Step size = {}", Number(chain.step_size))?;
+    writeln!(out, "# Step size = {}", Number(step_size))?;
     let (heading, row_len) = match form {
         Form::Identity => return writeln!(out, "# No free parameters for unit metric"),
         Form::Diagonal => ("Diagonal elements", chain.inverse_metric.len()),

@@ -219,8 +219,8 @@ fn the_csv_header_says_what_was_run() {
     };
     says(
         fit(Hmc::steps(7).step_size(0.25).metric(Metric::identity()), 100, 1),
-        "engaged = 0;engine = static;num_steps = 7;metric = unit_e;stepsize = 0.25;No free parameters for unit metric",
-        &["delta", "window", "max_depth", "int_time", "Diagonal"],
+        "engaged = 0;engine = static;num_steps = 7;max_depth = 10;metric = unit_e;stepsize = 0.25;No free parameters for unit metric",
+        &["delta", "window", "int_time", "Diagonal"],
     );
     says(
         fit(Hmc::trajectory_length(1.5).metric(Metric::from_inverse(&[[4.0, 2.0], [2.0, 10.0]])).t0(3.0), 100, 1),

@@ -127,3 +127,16 @@ fn chains_start_where_they_are_told_or_where_it_is_possible() {
         assert!(error.kind() == ErrorKind::Start && error.to_string().contains(says), "{error}");
     }
 }
+
+#[test]
+fn kept_warmup_is_marked_off_in_a_csv_file_with_no_gradient_kernel() {
+    let (sampler, dir) = (Resimulate::new(select!["x"]), tempdir().unwrap());
+    let fit =
+        infer!(noisy(), given = { "y": 2.0 }, sampler = sampler, warmup = 7, draws = 5, keep_warmup = true, seed = 1);
+    fit.unwrap().write_csv(dir.path()).unwrap();
+    let text = std::fs::read_to_string(dir.path().join("chain-1.csv")).unwrap();
+    let (before, after) = text.split_once("# Adaptation terminated\n# Step size = 0\n").unwrap();
+    let rows = |part: &str| part.lines().filter(|line| !line.starts_with(['#', 'l'])).count();
+    assert_eq!((rows(before), rows(after)), (7, 5), "{text}");
+    assert!(before.contains("algorithm = composition") && before.contains("max_depth = 10"), "{text}");
+}
