@@ -80,7 +80,9 @@ impl<'p> Constraints<'p> {
         let is_given = |k: usize| entry.given.as_ref().is_none_or(|given| given.words()[k] != 0);
         let gaps = || (0..range.len()).filter(|&k| entry.missing.is_some() && !is_given(k));
         let size = event_len(site);
-        let splits_event = |k: usize| (k % size > 0 && is_given(k - 1)) || ((k + 1) % size > 0 && is_given(k + 1));
+        let splits_event = |k: usize| {
+            (!k.is_multiple_of(size) && is_given(k - 1)) || (!(k + 1).is_multiple_of(size) && is_given(k + 1))
+        };
         if let Some(k) = gaps().find(|&k| splits_event(k)) {
             let event = &site.ty.shape[site.batch_shape().len()..];
             let message = format!(

@@ -61,7 +61,7 @@ fn shapes() {
     fails(|x| x.dynamic_slice(1, 0, 4), Shape, "shape [2, 4] does not fit in shape [2, 3]");
     fails(|x| x.dynamic_slice(1, [0, 1], 2), Shape, "must be a scalar");
     fails(|x| x.dynamic_update_slice(1, 0, x.t()), Shape, "shape [3, 2] does not match shape [2, 3]");
-    fails(|x| x.scatter_add(&[0], x), Shape, "shape [2, 3] do not match the places, which have shape [1, 3]");
+    fails(|x| x.scatter_add(Int::from([0]), x), Shape, "shape [2, 3] do not match the places, which have shape [1, 3]");
     fails(|x| x.scatter_max([0, 0, 0], 1.0), Shape, "cannot take 3 indices");
     fails(|x| x.segment_sum([0, 0, 0], 1), Shape, "shape [3] do not match the leading axes of shape [2, 3]");
 }

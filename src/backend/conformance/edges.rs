@@ -111,8 +111,8 @@ fn products_have_right_slopes_at_zeros() {
         Real::product,
         |x| x.cumprod()[2],
         |x| x.window_product(3, Sliding::new()),
-        |x| x[..1].scatter_mul(&[0, 0], x[1..]),
-        |x| x[..1].pad(0, 0, 99, 0.0).scatter_mul(&[0, 0], x[1..]),
+        |x| x[..1].scatter_mul(Int::from([0, 0]), x[1..]),
+        |x| x[..1].pad(0, 0, 99, 0.0).scatter_mul(Int::from([0, 0]), x[1..]),
     ];
     for product in products {
         assert_slopes(&[2.0, 0.0, 5.0], product, &[0.0, 10.0, 0.0]);
@@ -125,9 +125,13 @@ fn products_have_right_slopes_at_zeros() {
 fn ties_share_the_slope_of_an_extreme() {
     let (x, third) = ([4.0, 1.0, 4.0, 4.0], 1.0 / 3.0);
     assert_slopes(&x, Real::max_element, &[third, 0.0, third, third]);
-    assert_slopes(&x, |x| x[..1].scatter_max(&[0, 0, 0], x[1..]), &[third, 0.0, third, third]);
-    assert_slopes(&x, |x| x[..1].pad(0, 99, 0, 0.0).scatter_max(&[99; 3], x[1..]), &[third, 0.0, third, third]);
-    assert_slopes(&x, |x| (-x).segment_min(&[0, 0, 0, 1], 2), &[-0.5, 0.0, -0.5, -1.0]);
+    assert_slopes(&x, |x| x[..1].scatter_max(Int::from([0, 0, 0]), x[1..]), &[third, 0.0, third, third]);
+    assert_slopes(
+        &x,
+        |x| x[..1].pad(0, 99, 0, 0.0).scatter_max(Int::from([99; 3]), x[1..]),
+        &[third, 0.0, third, third],
+    );
+    assert_slopes(&x, |x| (-x).segment_min([0, 0, 0, 1], 2), &[-0.5, 0.0, -0.5, -1.0]);
     assert_slopes(&x, |x| x.window_max(3, Sliding::new()), &[0.5, 0.0, 1.0, 0.5]);
     assert_slopes(&[2.0; 20], |x| x.window_min(20, Sliding::new()), &[0.05; 20]);
     assert_slopes(&x, Real::cummax, &[4.0, 0.0, 0.0, 0.0]);
@@ -137,7 +141,7 @@ fn ties_share_the_slope_of_an_extreme() {
 #[test]
 fn an_operand_that_loses_an_extreme_adds_exactly_zero() {
     let x = [0.0, 4.0];
-    assert_slopes(&x, |x| x.sqrt().segment_max(&[0, 0], 1), &[0.0, 0.25]);
+    assert_slopes(&x, |x| x.sqrt().segment_max([0, 0], 1), &[0.0, 0.25]);
     assert_slopes(&x, |x| x.sqrt().window_max(2, Sliding::new()), &[0.0, 0.25]);
     assert_slopes(&x, |x| x.sqrt().sorted()[1], &[0.0, 0.25]);
 }
@@ -147,14 +151,14 @@ fn minus_infinity_is_a_weight_of_zero() {
     let x = [-INF, 1000.0, 1000.0, -INF, -INF, -INF];
     let rows = |x: Real| x.reshape([2, 3]);
     assert_values(&x, |x| rows(x).log_sum_exp_axis(1), &[1000.0 + LN_2, -INF], OPERATION);
-    assert_values(&x, |x| x.segment_log_sum_exp(&[0, 0, 0, 2, 2, 2], 3), &[1000.0 + LN_2, -INF, -INF], OPERATION);
+    assert_values(&x, |x| x.segment_log_sum_exp([0, 0, 0, 2, 2, 2], 3), &[1000.0 + LN_2, -INF, -INF], OPERATION);
     assert_values(&x, |x| rows(x).softmax(), &[0.0, 0.5, 0.5, NAN, NAN, NAN], 0.0);
     assert_values(&x[..3], Real::log_softmax, &[-INF, -LN_2, -LN_2], OPERATION);
     assert_values(&[INF, 0.0, NAN, 0.0], |x| x.reshape([2, 2]).log_sum_exp_axis(1), &[INF, NAN], 0.0);
 
     let shares = [0.0, 0.5, 0.5, 0.0, 0.0, 0.0];
     assert_slopes(&x, |x| rows(x).log_sum_exp_axis(1).log_sum_exp(), &shares);
-    assert_slopes(&x, |x| x.segment_log_sum_exp(&[0, 0, 0, 2, 2, 2], 3).log_sum_exp(), &shares);
+    assert_slopes(&x, |x| x.segment_log_sum_exp([0, 0, 0, 2, 2, 2], 3).log_sum_exp(), &shares);
     assert_slopes(&x[..3], |x| x.softmax()[1], &[0.0, 0.25, -0.25]);
     assert_slopes(&x[..3], |x| x.log_softmax()[1], &[0.0, 0.5, -0.5]);
 }
@@ -171,7 +175,7 @@ fn nan_is_the_extreme_and_sorts_last() {
     assert_values(&x, |x| Real::stack([x.argmin(), x.argmax(), x[2..5].argmin()]), &[1.0, 1.0, 0.0], 0.0);
     assert_values(&x, |x| Real::stack([x.min_element(), x.max_element()]), &[NAN, NAN], 0.0);
     assert_values(&x[..4], |x| x.window_max(2, Sliding::new()), &[NAN, NAN, INF], 0.0);
-    assert_values(&x[..4], |x| x.segment_min(&[0, 0, 1, 1], 3), &[NAN, 0.0, INF], 0.0);
+    assert_values(&x[..4], |x| x.segment_min([0, 0, 1, 1], 3), &[NAN, 0.0, INF], 0.0);
     assert_values(&x[..4], Real::cummin, &[1.0, NAN, NAN, NAN], 0.0);
 
     let extremes = [vector(&[0, i64::MIN, i64::MAX, i64::MIN])];
