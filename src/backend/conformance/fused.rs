@@ -54,19 +54,26 @@ fn sums_of_logarithms_keep_their_special_values() {
         let sums = [Unary::Ln, Unary::Ln1p, Unary::Softplus].map(|op| (args[0].unary(op) + args[1]).sum());
         [&sums[..], &[args[0].unary(Unary::Sigmoid), (-args[0]).unary(Unary::Sigmoid)]].concat()
     };
+    let mixed = |args: &[Node]| {
+        let gap = is_positive(args[1] - 0.9).select(0.0, -args[0].unary(Unary::Abs));
+        vec![(args[1] + gap.unary(Unary::Softplus)).sum(), gap.unary(Unary::Sigmoid)]
+    };
     for (len, special) in specials.into_iter().enumerate().map(|(k, special)| (WIDE_LENGTHS[k + 1], special)) {
         let mut x: Vec<f64> = reals(&[len], 1).to_f64s().iter().map(|x| x + 1.5).collect();
         (x[2], x[len - 1]) = (special, special);
         let args = [vector(&x), reals(&[len], 2)];
         agrees(&traced(&args, sums), &args);
+        agrees(&traced(&args, mixed), &args);
     }
 }
 
 #[test]
-fn a_sum_of_tiny_softplus_terms_keeps_its_relative_accuracy() {
-    let args = [Tensor::full(&[500], -100.0)];
-    let function = traced(&args, |args| vec![args[0].unary(Unary::Softplus).sum()]);
-    assert_gives(&function, &args, &[Tensor::scalar(500.0 * (-100f64).exp())], 1e-13, 0.0);
+fn a_sum_of_softplus_terms_neither_overflows_nor_loses_tiny_ones() {
+    for (x, term) in [(-100.0, (-100f64).exp()), (0.0, std::f64::consts::LN_2)] {
+        let args = [Tensor::full(&[2983], x)];
+        let function = traced(&args, |args| vec![args[0].unary(Unary::Softplus).sum()]);
+        assert_gives(&function, &args, &[Tensor::scalar(2983.0 * term)], 1e-13, 0.0);
+    }
 }
 
 #[test]

@@ -114,6 +114,8 @@ pub(super) enum Target {
     RowDots(Product),
     /// Adds ln x or ln(1 + x) to the variable.
     LogTotal(Variable, Unary),
+    /// Adds ln(1 + x), for x at most 1. A wide loop compounds a whole tile of them without overflow.
+    OddsTotal(Variable),
 }
 
 impl Target {

@@ -46,10 +46,12 @@ pub(super) fn spare_logarithms(kernel: &mut Kernel) {
     for sink in sinks {
         let target = match (summed_logarithm(sink.term), &sink.target) {
             (Some((Unary::Softplus, x)), &Target::Total(variable, _)) => {
-                let zero = builder.number(0.0);
-                let term = builder.apply(Op::Binary(Binary::Max), &[new[x], zero]);
-                builder.kernel.sinks.push(Sink { term, target: sink.target.clone() });
-                Target::LogTotal(variable, Unary::Ln1p)
+                if !builder.is_never_positive(new[x]) {
+                    let zero = builder.number(0.0);
+                    let term = builder.apply(Op::Binary(Binary::Max), &[new[x], zero]);
+                    builder.kernel.sinks.push(Sink { term, target: sink.target.clone() });
+                }
+                Target::OddsTotal(variable)
             }
             (Some((op, _)), &Target::Total(variable, _)) => Target::LogTotal(variable, op),
             _ => sink.target.renumbered(&new),
@@ -94,8 +96,21 @@ impl Builder<'_> {
         self.apply(Op::Const(x.into()), &[])
     }
 
+    /// Whether x is −|y|, or a choice between that and 0, as is the gap within a log-sum-exp.
+    fn is_never_positive(&self, x: TermId) -> bool {
+        let terms = &self.kernel.terms;
+        let is_plainly = |&x: &TermId| match &terms[x] {
+            Term::Uniform(Operand::Const(value)) => value.bits == 0,
+            term => term.under(Unary::Neg).is_some_and(|size| terms[size].under(Unary::Abs).is_some()),
+        };
+        is_plainly(&x) || matches!(&terms[x], Term::Apply(Op::Select, args) if args[1..].iter().all(is_plainly))
+    }
+
     /// exp(−|x|), which x and −x share.
     fn odds(&mut self, x: TermId) -> TermId {
+        if self.is_never_positive(x) {
+            return self.apply(Op::Unary(Unary::Exp), &[x]);
+        }
         let x = self.kernel.terms[x].under(Unary::Neg).unwrap_or(x);
         [Unary::Abs, Unary::Neg, Unary::Exp].into_iter().fold(x, |x, op| self.apply(Op::Unary(op), &[x]))
     }
@@ -103,7 +118,7 @@ impl Builder<'_> {
     fn sigmoid(&mut self, x: TermId) -> TermId {
         let (odds, zero, one) = (self.odds(x), self.number(0.0), self.number(1.0));
         let is_negative = self.apply(Op::Compare(Compare::Lt), &[x, zero]);
-        let above = self.apply(Op::Select, &[is_negative, odds, one]);
+        let above = if self.is_never_positive(x) { odds } else { self.apply(Op::Select, &[is_negative, odds, one]) };
         let below = self.apply(Op::Binary(Binary::Add), &[odds, one]);
         self.apply(Op::Binary(Binary::Div), &[above, below])
     }

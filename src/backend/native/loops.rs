@@ -130,7 +130,7 @@ impl Code<'_> {
         let dtype = tile.plan.kernel.dtypes[sink.term];
         let (variable, op) = match sink.target {
             Target::Total(variable, op) => (variable, op),
-            Target::LogTotal(variable, _) => (variable, Binary::Add),
+            Target::LogTotal(variable, _) | Target::OddsTotal(variable) => (variable, Binary::Add),
             Target::Memory { to, merge: Some(op), .. } => {
                 let place = self.locate(tile, to);
                 return self.merge_into(place, op, dtype, part);

@@ -13,6 +13,8 @@ use crate::ir::Unary;
 
 /// Elements in a tile. With a dozen live tiles this fills most of a 32 kB cache.
 const TILE: usize = 256;
+/// The longest tile. Even with a remainder, a product of one number up to 2 for each element is finite.
+const LONG_TILE: usize = 1008;
 /// Elements of a matrix that may wait in that cache between the two products of a value and its gradient.
 const PANEL: usize = 3072;
 /// Every tile is a multiple of this, the most that a loop's body takes at once. The last also holds the remainder.
@@ -49,6 +51,7 @@ impl Plan {
         spare_logarithms(&mut kernel);
         let (backwards, tile) = (retraces(&kernel, &mut memory.last_matrix), tile_len(&kernel));
         let calls_to_multiply = kernel.products().any(|product| kernel.calls_to_multiply(product));
+        let compounds = kernel.sinks.iter().any(|sink| matches!(sink.target, Target::OddsTotal(_)));
         let sinks = std::mem::take(&mut kernel.sinks);
         let homes =
             (0..kernel.terms.len()).map(|term| read_in_place(&kernel, term).map(|access| (access, 0))).collect();
@@ -58,10 +61,10 @@ impl Plan {
             plan.place_sink(sink, &earliest);
         }
         plan.place_terms(&earliest);
-        if plan.scratch_tiles == 0 && plan.phases.len() == 1 && plan.phases[0].calls.is_empty() {
+        if plan.scratch_tiles == 0 && plan.phases.len() == 1 && plan.phases[0].calls.is_empty() && !compounds {
             plan.tile = usize::MAX;
         } else if plan.kernel.is_wide && !calls_to_multiply {
-            plan.tile = (PANEL / (plan.scratch_tiles + 2) / TILE).max(1) * TILE;
+            plan.tile = (PANEL / (plan.scratch_tiles + 2) / 32 * 32).clamp(TILE, LONG_TILE);
         }
         plan
     }

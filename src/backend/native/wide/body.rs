@@ -3,9 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::encode::{Address, Base, AND, MAX, MIN, MUL};
-use super::operations::{Condition, Copies, Operations};
+use super::operations::{Condition, Copies, Merge, Operations};
 use super::registers::{Action, Vector};
-use super::WideLoop;
+use super::{merge_of, WideLoop};
 use crate::backend::native::code::Operand;
 use crate::backend::native::kernel::{AccessId, Product, Sink, Target, Term, TermId};
 use crate::ir::{Binary, Op, Unary};
@@ -140,9 +140,9 @@ impl<'a, 'p> Body<'a, 'p> {
         sum
     }
 
-    /// `x`, such that merging it by `op` counts no element twice. The other merges do not mind.
-    fn once(&mut self, op: Binary, mut x: Copies) -> Copies {
-        if let Some(new_lanes) = self.new_lanes.filter(|_| op == Binary::Add) {
+    /// `x`, such that merging it counts no element twice. The other merges do not mind.
+    fn once(&mut self, merge: Merge, mut x: Copies) -> Copies {
+        if let Some(new_lanes) = self.new_lanes.filter(|_| matches!(merge, Merge::By(Binary::Add) | Merge::Compound)) {
             let last = x.split_off(x.len() - 1);
             x.extend(self.operations.compute(AND, &last, &[new_lanes]));
         }
@@ -154,13 +154,13 @@ impl<'a, 'p> Body<'a, 'p> {
         // The copy that may overlap goes first, since it needs a product of its own.
         let last = x.len() - 1;
         let product = self.operations.compute(MUL, &x[last..], &y[last..]);
-        let sum = self.once(Binary::Add, product);
+        let sum = self.once(Merge::By(Binary::Add), product);
         (0..last).fold(sum, |sum, k| self.operations.mul_add(&[x[k]], &[y[k]], &sum))[0]
     }
 
     fn sink(&mut self, sink: &Sink, mut total: impl FnMut(&mut Operations, usize, Vector)) {
         let x = self.term(sink.term);
-        match (&sink.target, self.wide.kernel.reducer(sink)) {
+        match (&sink.target, merge_of(self.wide.kernel, sink)) {
             (Target::RowDots(product), _) => {
                 for row in 0..product.rows {
                     let entries = self.row(product, row);
@@ -168,16 +168,16 @@ impl<'a, 'p> Body<'a, 'p> {
                     total(self.operations, row, dot);
                 }
             }
-            (_, Some(op)) => {
-                let mut x = self.once(op, x);
+            (_, Some(merge)) => {
+                let mut x = self.once(merge, x);
                 while x.len() > 1 {
                     let pair: Copies = x.drain(..2).collect();
-                    x.extend(self.operations.binary(op, &pair[..1], &pair[1..]));
+                    x.push(self.operations.merge(merge, pair[0], pair[1]));
                 }
                 total(self.operations, 0, x[0]);
             }
             (Target::Memory { to, merge, .. }, None) => {
-                let x = if let Some(op) = merge { self.once(*op, x) } else { x };
+                let x = if let Some(op) = merge { self.once(Merge::By(*op), x) } else { x };
                 // One copy is stored before the next is read, since the last may overlap it.
                 for (mut x, address) in self.in_order_of(*to, x).into_iter().zip(self.addresses(*to, 0)) {
                     if let Some(op) = merge {

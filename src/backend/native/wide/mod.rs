@@ -22,7 +22,7 @@ use genjit_kernels::Kernels;
 
 use self::body::Body;
 use self::encode::{Assembler, Width};
-use self::operations::{has_wide_form, Operations};
+use self::operations::{has_wide_form, Merge, Operations};
 use self::registers::{frame_line, Action, Straight, Vector};
 use super::code::{Code, Operand, Pointer, Reg};
 use super::kernel::{AccessId, Kernel, Product, Sink, Target, Term, TermId};
@@ -70,7 +70,7 @@ impl WideCode {
                 let moves = kernel.accesses[*to].inner_stride() != 0;
                 indices.is_empty() && is_near(*to) && merge.map_or(moves, |op| merges(op, sink))
             }
-            Target::RowDots(_) | Target::LogTotal(..) => true,
+            Target::RowDots(_) | Target::LogTotal(..) | Target::OddsTotal(_) => true,
         };
         self.width.is_some()
             && (LINE..REACH).contains(&kernel.len())
@@ -83,6 +83,13 @@ pub(super) fn writes_out(product: &Product) -> bool {
     (1..=MAX_ROWS).contains(&product.rows) && product.rows * product.row_stride < REACH
 }
 
+fn merge_of(kernel: &Kernel, sink: &Sink) -> Option<Merge> {
+    match sink.target {
+        Target::OddsTotal(_) => Some(Merge::Compound),
+        _ => kernel.reducer(sink).map(Merge::By),
+    }
+}
+
 pub(super) struct WideLoop<'p> {
     kernel: &'p Kernel,
     width: Width,
@@ -90,7 +97,7 @@ pub(super) struct WideLoop<'p> {
     /// Each with the number of its first total.
     sinks: Vec<(&'p Sink, usize)>,
     /// The operation and the type of each total. They have the first lines of the frame.
-    totals: Vec<(Binary, Dtype)>,
+    totals: Vec<(Merge, Dtype)>,
     /// Their words in the frame.
     pointers: BTreeMap<AccessId, usize>,
     uniforms: BTreeMap<TermId, usize>,
@@ -114,12 +121,12 @@ impl<'p> WideLoop<'p> {
         }
         let numbered = sinks.iter().map(|sink| {
             let first = totals.len();
-            match (&sink.target, kernel.reducer(sink)) {
-                (_, Some(op)) => totals.push((op, kernel.dtypes[sink.term])),
+            match (&sink.target, merge_of(kernel, sink)) {
+                (_, Some(merge)) => totals.push((merge, kernel.dtypes[sink.term])),
                 (Target::Memory { to, .. }, _) => accesses.push(*to),
                 (Target::RowDots(product), _) => {
                     accesses.push(product.first_row);
-                    totals.resize(first + product.rows, (Binary::Add, Dtype::F64));
+                    totals.resize(first + product.rows, (Merge::By(Binary::Add), Dtype::F64));
                 }
                 _ => unreachable!("a sum of logarithms is a call"),
             }
@@ -204,8 +211,11 @@ impl<'p> WideLoop<'p> {
                     let dot = total(code, first + row);
                     code.merge_into(sums.offset(row as isize), Binary::Add, Dtype::F64, dot);
                 }
-            } else if self.kernel.reducer(sink).is_some() {
-                let total = total(code, first);
+            } else if let Some(merge) = merge_of(self.kernel, sink) {
+                let mut total = total(code, first);
+                if merge == Merge::Compound {
+                    total = code.apply(&Op::Unary(Unary::Ln1p), Dtype::F64, &[total]);
+                }
                 code.reduce_into(tile, sink, total);
             }
         }
@@ -213,11 +223,12 @@ impl<'p> WideLoop<'p> {
 
     /// With as many copies of the body as the registers hold.
     fn assemble(&self, len: usize) -> Assembled {
-        let attempt = self.assemble_with(len, 4);
-        if attempt.is_cramped {
-            return self.assemble_with(len, 2);
-        }
-        attempt
+        // The long chain of an exponential needs more of them to keep the processor busy.
+        let is_deep =
+            len >= 64 && self.width == Width::Avx512 && self.terms.values().any(|it| it.under(Unary::Exp).is_some());
+        let most = if is_deep { 8 } else { 4 };
+        let mut attempts = (2..=most).rev().step_by(2).map(|copies| (copies, self.assemble_with(len, copies)));
+        attempts.find(|(copies, attempt)| *copies == 2 || !attempt.is_cramped).expect("two copies always serve").1
     }
 
     fn assemble_with(&self, len: usize, copies: usize) -> Assembled {
@@ -231,8 +242,8 @@ impl<'p> WideLoop<'p> {
 
         // The loop keeps its totals in the frame, which leaves the registers to its body.
         if looped > 0 {
-            for (k, &(op, dtype)) in self.totals.iter().enumerate() {
-                let identity = operations.bits(op.identity(dtype).expect("a reducer has an identity").bits);
+            for (k, &(merge, dtype)) in self.totals.iter().enumerate() {
+                let identity = operations.bits(merge.identity(dtype).bits);
                 operations.code.push(Action::Store(frame_line(k)), &identity[..1]);
             }
         }
@@ -240,8 +251,8 @@ impl<'p> WideLoop<'p> {
         if looped > 0 {
             Body::emit(self, &mut operations, &starts(0, step), 0, |operations, k, part| {
                 let so_far = operations.code.read(frame_line(k));
-                let total = operations.binary(self.totals[k].0, &[part], &[so_far]);
-                operations.code.push(Action::Store(frame_line(k)), &total);
+                let total = operations.merge(self.totals[k].0, part, so_far);
+                operations.code.push(Action::Store(frame_line(k)), &[total]);
             });
         }
         let body = std::mem::take(&mut operations.code);
@@ -249,17 +260,18 @@ impl<'p> WideLoop<'p> {
         let so_far = |k: usize| (looped > 0).then(|| operations.code.read(frame_line(k)));
         let mut totals: Vec<Option<Vector>> = (0..self.totals.len()).map(so_far).collect();
         let rest: Vec<isize> = starts(looped, len).iter().map(|start| start - looped as isize).collect();
-        for (round, starts) in rest.chunks(copies).enumerate() {
-            let is_last = (round + 1) * copies >= rest.len();
+        let evenly = rest.len().div_ceil(rest.len().div_ceil(copies).max(1)).max(1);
+        for (round, starts) in rest.chunks(evenly).enumerate() {
+            let is_last = (round + 1) * evenly >= rest.len();
             let overlap = if is_last { len.next_multiple_of(lanes) - len } else { 0 };
             Body::emit(self, &mut operations, starts, overlap, |operations, k, part| {
-                totals[k] = Some(totals[k].map_or(part, |sum| operations.binary(self.totals[k].0, &[part], &[sum])[0]));
+                totals[k] = Some(totals[k].map_or(part, |sum| operations.merge(self.totals[k].0, part, sum)));
             });
         }
         let mut totals: Vec<Vector> = totals.into_iter().flatten().collect();
         for flipped in (0..lanes.ilog2()).map(|bit| 1 << bit).filter(|_| !self.totals.is_empty()) {
             for (k, other) in operations.exchanged(&totals, flipped).into_iter().enumerate() {
-                totals[k] = operations.binary(self.totals[k].0, &[other], &[totals[k]])[0];
+                totals[k] = operations.merge(self.totals[k].0, other, totals[k]);
             }
         }
         for (k, total) in totals.into_iter().enumerate() {
@@ -268,15 +280,16 @@ impl<'p> WideLoop<'p> {
         let after = operations.code;
 
         pool.resize(pool.len().next_multiple_of(LINE), 0);
-        let (mut assembler, steps) = (Assembler::new(width, &pool), body.len());
+        let (mut assembler, steps) = (Assembler::new(width, &pool), if looped > 0 { body.len() } else { after.len() });
         let fixed = self.totals.len() + (self.pointers.len() + self.uniforms.len()).div_ceil(LINE);
         before.assemble(&mut assembler, fixed);
         let spills = match looped {
             0 => 0,
             _ => assembler.repeat(step, looped, |assembler| body.assemble(assembler, fixed)),
         };
-        let frame_lines = fixed + spills.max(after.assemble(&mut assembler, fixed));
-        Assembled { bytes: assembler.finish(), entry: 8 * pool.len(), frame_lines, is_cramped: 10 * spills > steps }
+        let later_spills = after.assemble(&mut assembler, fixed);
+        let (frame_lines, spills) = (fixed + spills.max(later_spills), if looped > 0 { spills } else { later_spills });
+        Assembled { bytes: assembler.finish(), entry: 8 * pool.len(), frame_lines, is_cramped: 16 * spills > steps }
     }
 }
 
@@ -284,6 +297,6 @@ struct Assembled {
     bytes: Vec<u8>,
     entry: usize,
     frame_lines: usize,
-    /// Whether its loop spills much.
+    /// Whether its main part spills much.
     is_cramped: bool,
 }

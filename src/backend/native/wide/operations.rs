@@ -23,6 +23,23 @@ pub(super) fn has_wide_form(op: &Op, dtype: Dtype) -> bool {
     }
 }
 
+/// How a loop reduces to a total.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Merge {
+    By(Binary),
+    /// (1 + a)·(1 + b) − 1, in a form that keeps the relative accuracy of tiny terms.
+    Compound,
+}
+
+impl Merge {
+    pub(super) fn identity(self, dtype: Dtype) -> Scalar {
+        match self {
+            Merge::By(op) => op.identity(dtype).expect("a reducer has an identity"),
+            Merge::Compound => 0.0.into(),
+        }
+    }
+}
+
 /// What picks between two vectors.
 pub(super) enum Condition {
     Flags(Copies),
@@ -171,6 +188,16 @@ impl Operations<'_> {
             _ => unreachable!("{op:?} has no wide form"),
         };
         self.compute(opcode, x, y)
+    }
+
+    pub(super) fn merge(&mut self, merge: Merge, a: Vector, b: Vector) -> Vector {
+        match merge {
+            Merge::By(op) => self.binary(op, &[a], &[b])[0],
+            Merge::Compound => {
+                let factor = self.with_bits(ADD, &[a], 1f64.to_bits());
+                self.mul_add(&factor, &[b], &[a])[0]
+            }
+        }
     }
 
     fn weigh(&mut self, weights: &[Vector], x: &[Vector]) -> Copies {
