@@ -15,9 +15,11 @@ mod diamonds;
 mod eight_schools;
 mod garch;
 mod gp;
+mod hmm;
 mod horseshoe;
 mod irt;
 mod kidiq;
+mod lotka_volterra;
 mod mixture;
 mod radon;
 mod wells;
@@ -38,9 +40,11 @@ enum Name {
     EightSchools,
     Garch,
     Gp,
+    Hmm,
     Horseshoe,
     Irt,
     Kidiq,
+    LotkaVolterra,
     Mixture,
     Radon,
     Wells,
@@ -90,9 +94,11 @@ fn run(options: &Options) -> Result<()> {
         Name::EightSchools => eight_schools::run,
         Name::Garch => garch::run,
         Name::Gp => gp::run,
+        Name::Hmm => hmm::run,
         Name::Horseshoe => horseshoe::run,
         Name::Irt => irt::run,
         Name::Kidiq => kidiq::run,
+        Name::LotkaVolterra => lotka_volterra::run,
         Name::Mixture => mixture::run,
         Name::Radon => radon::run,
         Name::Wells => wells::run,

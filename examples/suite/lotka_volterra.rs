@@ -1,0 +1,24 @@
+//! Hares and lynxes, whose numbers follow the Lotka-Volterra equations.
+
+use genjit::prelude::*;
+use ndarray::{arr2, ArrayView1};
+
+use crate::{Data, Job};
+
+#[gen]
+fn lotka_volterra(times: ArrayView1<f64>) {
+    let theta = sample!("theta", Flat::positive().iid(4));
+    factor!("theta_prior", -0.5 * ((theta - [1.0, 0.05, 1.0, 0.05]) / [0.5, 0.05, 0.5, 0.05]).powi(2).sum());
+    let z_init = sample!("z_init", LogNormal::new(10f64.ln(), 1.0).iid(2));
+    let sigma = sample!("sigma", LogNormal::new(-1.0, 1.0).iid(2));
+    let growth = |_, z: Real| Real::stack([(theta[0] - theta[1] * z[1]) * z[0], (theta[3] * z[0] - theta[2]) * z[1]]);
+    // The limit is for the whole solve, and keeps chains out of regions of fast oscillation.
+    let z = Rk45::new().tolerances(1e-5, 1e-3).max_steps(500).solve(growth, z_init, 0.0, times);
+    sample!("y_init", LogNormal::new(z_init.ln(), sigma));
+    sample!("y", LogNormal::new(z.ln(), sigma.reshape([1, 2])));
+}
+
+pub fn run(data: &Data, job: Job) -> anyhow::Result<()> {
+    let (times, y) = (data.vector("ts", "N")?, data.get::<Vec<[f64; 2]>>("y")?);
+    job.run(lotka_volterra(times.view()), choices! { "y_init": data.get::<[f64; 2]>("y_init")?, "y": arr2(&y) })
+}
