@@ -15,6 +15,7 @@ pub struct Job<'a> {
     options: &'a Options,
     /// Preparing the data counts as compiling.
     began: Instant,
+    start: Option<Choices>,
 }
 
 #[derive(Deserialize)]
@@ -32,7 +33,12 @@ enum Parameter {
 
 impl<'a> Job<'a> {
     pub fn new(options: &'a Options) -> Job<'a> {
-        Job { options, began: Instant::now() }
+        Job { options, began: Instant::now(), start: None }
+    }
+
+    /// Starts every chain at these values, unless random starts are asked for.
+    pub fn starting_at(self, start: Choices) -> Job<'a> {
+        Job { start: (!self.options.random_starts).then_some(start), ..self }
     }
 
     pub fn run<R>(self, model: Model<impl Fn() -> R>, given: Choices) -> Result<()> {
@@ -47,16 +53,11 @@ impl<'a> Job<'a> {
             Adapted::Dense => Metric::dense(),
         };
         let preparing = self.began.elapsed();
-        let fit = infer!(
-            model,
-            given = given,
-            sampler = Nuts::new().metric(metric),
-            chains = chains,
-            threads = threads,
-            warmup = warmup,
-            draws = draws,
-            seed = seed
-        )?;
+        let mut infer = Infer::new(&model).given(given).sampler(Nuts::new().metric(metric));
+        if let Some(start) = self.start {
+            infer = infer.start(start);
+        }
+        let fit = infer.chains(chains).threads(threads).warmup(warmup).draws(draws).seed(seed).run()?;
         let out = self.options.out.as_ref().context("--out is needed")?;
         fit.write_csv(out)?;
         let timing = serde_json::json!({

@@ -7,8 +7,8 @@ use crate::{Data, Job};
 
 #[gen]
 fn lotka_volterra(times: ArrayView1<f64>) {
-    let theta = sample!("theta", Flat::positive().iid(4));
-    factor!("theta_prior", -0.5 * ((theta - [1.0, 0.05, 1.0, 0.05]) / [0.5, 0.05, 0.5, 0.05]).powi(2).sum());
+    let theta =
+        sample!("theta", Normal::new([1.0, 0.05, 1.0, 0.05], [0.5, 0.05, 0.5, 0.05]).truncate(0.0, f64::INFINITY));
     let z_init = sample!("z_init", LogNormal::new(10f64.ln(), 1.0).iid(2));
     let sigma = sample!("sigma", LogNormal::new(-1.0, 1.0).iid(2));
     let growth = |_, z: Real| Real::stack([(theta[0] - theta[1] * z[1]) * z[0], (theta[3] * z[0] - theta[2]) * z[1]]);
@@ -20,5 +20,7 @@ fn lotka_volterra(times: ArrayView1<f64>) {
 
 pub fn run(data: &Data, job: Job) -> anyhow::Result<()> {
     let (times, y) = (data.vector("ts", "N")?, data.get::<Vec<[f64; 2]>>("y")?);
+    // From wide random starts, some chains stay in false modes. This is near the median of the prior.
+    let job = job.starting_at(choices! { "theta": [1.0, 0.05, 1.0, 0.05], "z_init": [10.0; 2], "sigma": [0.37; 2] });
     job.run(lotka_volterra(times.view()), choices! { "y_init": data.get::<[f64; 2]>("y_init")?, "y": arr2(&y) })
 }

@@ -83,6 +83,9 @@ struct Options {
     draws: usize,
     #[arg(long, default_value_t = 1)]
     seed: u64,
+    /// Start lotka_volterra at random, as the others start, and not near the median of its prior
+    #[arg(long)]
+    random_starts: bool,
     #[arg(long, default_value = "fisher")]
     metric: Adapted,
 }

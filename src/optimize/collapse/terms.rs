@@ -28,7 +28,7 @@ pub(super) struct Column {
 
 impl Column {
     pub(super) fn bits(&self, row: u32) -> u64 {
-        self.source.words()[self.start + self.stride * self.places[row as usize] as usize]
+        self.source.get(self.start + self.stride * self.places[row as usize] as usize).bits
     }
 
     pub(super) fn at(&self, row: u32) -> f64 {
