@@ -82,6 +82,10 @@ impl Node {
         self.ty().shape
     }
 
+    fn has_shape(self, shape: &[usize]) -> bool {
+        trace::inspect(self, |function, value| function.ty(value).has_shape(shape)).unwrap_or(shape.is_empty())
+    }
+
     pub(crate) fn rank(self) -> usize {
         trace::inspect(self, |function, value| function.ty(value).shape.len()).unwrap_or(0)
     }
@@ -121,6 +125,12 @@ impl Node {
         trace::inspect(self, |function, value| Some(function.definition(value)?.location))
             .flatten()
             .unwrap_or_else(trace::location)
+    }
+
+    /// Whether an operation that passes `test` gives this value. It costs far less than [`Node::definition`].
+    pub(crate) fn is_given_by(self, test: impl FnOnce(&Op) -> bool) -> bool {
+        trace::inspect(self, |function, value| function.definition(value).is_some_and(|inst| test(&inst.op)))
+            == Some(true)
     }
 
     /// The constant that every element equals, if this is a constant or a broadcast of one.
@@ -172,6 +182,9 @@ impl Node {
 
     /// Broadcasts all of `nodes` to their common shape.
     pub(crate) fn aligned(nodes: &[Node]) -> Vec<Node> {
+        if nodes.iter().all(|node| node.rank() == 0) {
+            return nodes.to_vec();
+        }
         match Node::common_shape(nodes.iter().map(|node| node.shape())) {
             Ok(shape) => nodes.iter().map(|node| node.broadcast(&shape)).collect(),
             Err(error) => vec![trace::fail(error); nodes.len()],
@@ -220,7 +233,7 @@ impl Node {
     }
 
     pub(crate) fn reshape(self, shape: &[usize]) -> Node {
-        if self.shape() == shape {
+        if self.has_shape(shape) {
             return self;
         }
         Node::apply(Op::Reshape(shape.to_vec()), &[self])
@@ -231,7 +244,7 @@ impl Node {
     }
 
     pub(crate) fn broadcast(self, shape: &[usize]) -> Node {
-        if self.shape() == shape {
+        if self.has_shape(shape) {
             return self;
         }
         Node::apply(Op::Broadcast(shape.to_vec()), &[self])

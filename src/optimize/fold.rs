@@ -10,7 +10,7 @@ const MAX_HELD: usize = 1 << 24;
 const MAX_COPIES: usize = 16;
 
 pub(super) fn is_known(node: Node) -> bool {
-    matches!(super::core(node).definition(), Some((Op::Const(_) | Op::Data(_) | Op::Iota(_), _)))
+    super::core(node).is_given_by(|op| matches!(op, Op::Const(_) | Op::Data(_) | Op::Iota(_)))
 }
 
 /// The elements of `node`, if they are known.

@@ -116,13 +116,11 @@ pub(crate) fn derivative(
 
 /// The operands of `node`, if `op` gives it.
 fn operands(node: Node, op: Op) -> Option<Vec<Node>> {
-    node.definition().filter(|(found, _)| *found == op).map(|(_, args)| args)
+    Some(node.is_given_by(|found| *found == op).then(|| node.definition())??.1)
 }
 
 /// What `node` repeats, if it is a broadcast, and otherwise `node` itself.
 fn core(node: Node) -> Node {
-    match node.definition() {
-        Some((Op::Broadcast(_), args)) => args[0],
-        _ => node,
-    }
+    let repeated = node.is_given_by(|op| matches!(op, Op::Broadcast(_))).then(|| node.definition()).flatten();
+    repeated.map_or(node, |(_, args)| args[0])
 }

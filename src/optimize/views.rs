@@ -23,6 +23,9 @@ pub(super) fn rewrite(op: &Op, args: &[Node]) -> Option<Node> {
 }
 
 fn before_broadcast(op: &Op, args: &[Node]) -> Option<Node> {
+    if args.iter().any(|&arg| core(arg) == arg) {
+        return None;
+    }
     let shape = args[0].shape();
     let cores: Vec<Node> = args.iter().map(|&arg| core(arg)).collect();
     let common = Node::common_shape(cores.iter().map(|core| core.shape())).ok().filter(|common| *common != shape)?;
