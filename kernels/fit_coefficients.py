@@ -246,7 +246,8 @@ def circular() -> list[str]:
 def main() -> None:
     header = (
         "//! Written by `fit_coefficients.py`. Coefficients are listed from the constant term up. Each error is relative to the\n"
-        "//! function's value, before the coefficients are rounded.\n"
+        "//! function's value, before the coefficients are rounded.\n\n"
+        '#![allow(clippy::approx_constant, reason = "the first part of a split constant is that constant")]\n'
     )
     items = [header, *exponentials(), *logarithms(), *gammas(), *error_function(), *circular()]
     (Path(__file__).parent / "src" / "coefficients.rs").write_text("\n".join(items), encoding="utf-8")

@@ -1,6 +1,8 @@
 //! Written by `fit_coefficients.py`. Coefficients are listed from the constant term up. Each error is relative to the
 //! function's value, before the coefficients are rounded.
 
+#![allow(clippy::approx_constant, reason = "the first part of a split constant is that constant")]
+
 /// ln 2 in two parts; the first times an integer below 2¹² is exact.
 pub const LN_2_PARTS: [f64; 2] = [0.6931471805601177, -1.7239444525614835e-13];
 
