@@ -27,6 +27,7 @@ const MAX_REPEATS: usize = 1_000_000_000;
 pub struct Sampler<'a>(pub(super) Recipe<'a>);
 
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "a fit has few, and most are the large one")]
 pub(super) enum Recipe<'a> {
     Gradient(Gradient),
     Resimulate(Resimulate),

@@ -78,14 +78,15 @@ fn algebra_keeps_nan_and_infinity() {
 
 #[test]
 fn a_gaussian_takes_its_constants_out_of_the_sum() {
-    let y: Vec<f64> = (0..50).map(f64::from).collect();
+    // So few rows are not collapsed.
+    let y: Vec<f64> = (0..30).map(f64::from).collect();
     let density = function(&[2], |p| {
         let z = (&y - p[0]) * p[1].recip();
         (-0.5 * (z * z) - p[1].ln()).sum()
     });
     let gradient = log_density_with_gradient(&density).unwrap();
     let on_rows =
-        gradient.insts(&gradient.body).filter(|inst| inst.args.iter().any(|&arg| gradient.ty(arg).len() == 50));
+        gradient.insts(&gradient.body).filter(|inst| inst.args.iter().any(|&arg| gradient.ty(arg).len() == 30));
     assert_eq!(names(on_rows), "sub mul mul reduce.add[0] mul reduce.add[0] reduce.add[0]");
 }
 

@@ -131,7 +131,8 @@ fn bad_input_and_failures_are_errors_at_the_line_of_the_call() {
     let square = |_: Real, y: Real| y * y;
     let rk45 = Rk45::new();
     #[rustfmt::skip]
-    let faults: [(&dyn Fn(Real) -> Real, u32, ErrorKind, &str); 16] = [
+    type Fault<'a> = (&'a dyn Fn(Real) -> Real, u32, ErrorKind, &'a str);
+    let faults: [Fault; 16] = [
         (&|y| rk45.solve(square, y, 0.0, [0.5, 0.25]), line!(), Parameter, "0.25, at position 1, follows 0.5"),
         (&|y| rk45.solve(square, y, y[0], [0.5]), line!(), Parameter, "follows the initial time 1.0"),
         (&|y| rk45.solve(square, y, 0.0, [f64::INFINITY]), line!(), Parameter, "but inf, at position 0"),

@@ -126,7 +126,8 @@ fn what_does_not_fit_is_an_error_at_the_line_of_the_call() {
     let (half, stay, normals) = ([0.5; 2], [[1.0, 0.0], [0.0, 1.0]], || [Normal::new([0.0; 3], 1.0); 2]);
     let unused = |_: HiddenMarkov<Real>| Real::from(0.0);
     #[rustfmt::skip]
-    let faults: [(&dyn Fn(Real) -> Real, u32, ErrorKind, &str); 6] = [
+    type Fault<'a> = (&'a dyn Fn(Real) -> Real, u32, ErrorKind, &'a str);
+    let faults: [Fault; 6] = [
         (&|_| unused(HiddenMarkov::new([1.0], stay, normals(), 3)), line!(), Shape, "have shapes [1] and [2, 2]"),
         (&|_| unused(HiddenMarkov::new(half, stay, normals(), 4)), line!(), Shape, "length 3 for 4 steps"),
         (&|_| unused(HiddenMarkov::new(half, stay, Vec::<Normal>::new(), 4)), line!(), Shape, "needs at least one"),
