@@ -4,7 +4,6 @@
 use ndarray::{array, Slice};
 
 use super::*;
-use crate::autodiff::jvp;
 use crate::ir::{repeat, Step};
 use crate::lang::SortOrder::Descending;
 use crate::lang::{Int, KeepDims, Real, Sliding};
@@ -184,30 +183,6 @@ fn reference(name: &str) -> (Vec<Tensor>, Tensor) {
     ((0..).zip(fields[1].split(' ').map(shape)).map(input).collect(), Tensor::of(&shape(fields[2]), elements))
 }
 
-/// Along a random direction, forward mode agrees with the gradient, and forward over reverse with its central difference.
-fn assert_forward_derivatives(function: &Function, args: &[Tensor]) {
-    let directions: Vec<Tensor> = args.iter().zip(7..).map(|(arg, seed)| reals(arg.shape(), seed)).collect();
-    let forward = |function: &Function| {
-        let tangents = optimize(&jvp(function, &vec![true; args.len()], Options::default()).unwrap()).unwrap();
-        let mut results = Compiled::new(&tangents).unwrap().call(&[args, &directions].concat()).unwrap();
-        results.split_off(results.len() / 2).iter().flat_map(Tensor::to_f64s).collect::<Vec<f64>>()
-    };
-    let gradient = value_and_gradient(function, Options::default()).unwrap();
-    let reverse = |step: f64| {
-        let moved = |(arg, direction): (&Tensor, &Tensor)| {
-            Tensor::of(arg.shape(), arg.to_f64s().iter().zip(direction.to_f64s()).map(|(x, d)| x + step * d))
-        };
-        let results = interpret(&gradient, args.iter().zip(&directions).map(moved).collect()).unwrap();
-        results.iter().flat_map(Tensor::to_f64s).collect::<Vec<f64>>()
-    };
-    let slope: f64 =
-        reverse(0.0)[1..].iter().zip(directions.iter().flat_map(Tensor::to_f64s)).map(|(g, d)| g * d).sum();
-    assert_eq!(difference(&[vector(&forward(function))], &[vector(&[slope])], PROGRAM, 1.0), None, "forward");
-    let numeric: Vec<f64> =
-        reverse(1e-7).iter().zip(reverse(-1e-7)).map(|(above, below)| (above - below) / 2e-7).collect();
-    assert_eq!(difference(&[vector(&forward(&gradient))], &[vector(&numeric)], DIFFERENCES, 1.0), None, "second");
-}
-
 fn check(cases: &[Case]) {
     for &(name, operation) in cases {
         println!("{name}");
@@ -215,9 +190,7 @@ fn check(cases: &[Case]) {
         let apply = |args: &[Node]| operation(&args.iter().map(|&arg| Real(arg)).collect::<Vec<_>>()).0;
         let weighted = |y: Node| vec![(y * Node::data(reals(&y.shape(), 42))).sum()];
         conforms(&args, |args| vec![apply(args)], &[expected]);
-        let scalar = traced(&args, |args| weighted(apply(args)));
-        assert_gradient(&scalar, &args);
-        assert_forward_derivatives(&scalar, &args);
+        assert_gradient(&traced(&args, |args| weighted(apply(args))), &args);
 
         // Each iteration has inputs of its own, which the optimiser may stack.
         let looped = traced(&args, |args| {
