@@ -37,7 +37,7 @@ fn impossible_parameters_are_named_with_their_values() {
 #[test]
 fn a_check_that_the_sampler_skips_guards_only_what_the_density_shows() {
     let mut skipped = 0;
-    // The check that truncation skips is on the probability of its interval, and not on one parameter.
+    // Truncation skips another kind of check, and has the next test.
     for entry in entries().filter(|entry| !entry.name.starts_with("truncated")) {
         for case in entry.cases() {
             let checks = traced(&scalars(&case.parameters), |p| {
@@ -61,6 +61,28 @@ fn a_check_that_the_sampler_skips_guards_only_what_the_density_shows() {
         }
     }
     assert!(skipped > 0);
+}
+
+#[test]
+fn truncation_skips_only_the_check_for_an_interval_of_no_probability_which_the_density_shows() {
+    for entry in entries().filter(|entry| entry.name.starts_with("truncated")) {
+        let checks = traced(&scalars(&entry.cases()[0].parameters), |p| {
+            (entry.build)(p).check_parameters();
+            vec![]
+        });
+        let skipped: Vec<_> = severities(&checks.unwrap()).iter().map(|it| it.0 == Severity::Explains).collect();
+        assert_eq!(skipped.iter().position(|&is| is), Some(skipped.len() - 1), "{}", entry.name);
+    }
+    let empty: [(fn() -> Batch, f64); 3] = [
+        (|| erased(Exponential::new(1.0).truncate(-1.0, 0.0)), 0.0),
+        (|| erased(Poisson::new(0.0).truncate(1, INF)), 1.0),
+        (|| erased(Binomial::new(4, 1.0).truncate(1, 3)), 2.0),
+    ];
+    for (build, x) in empty {
+        assert_error(run(&[], |_| vec![observe(&build(), x)]), ErrorKind::Parameter, "no probability between");
+        let found = run(&[], |_| vec![build().log_density(Node::from(x).convert(build().ty().dtype))]);
+        assert!(found.unwrap()[0][0].is_nan());
+    }
 }
 
 #[test]
