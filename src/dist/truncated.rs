@@ -22,15 +22,17 @@ impl Truncated {
         self.interval.against(batch).tails(&*self.base, batch)
     }
 
-    /// ln P(X > 0), if the base is a count and only 0 is left out. That needs no special function.
+    /// ln P(X > 0), if the base is a count and only 0 is left out. That needs no special function. A mixture does not
+    /// qualify, since its ln P(X = 0) has no digits left near 0.
     fn ln_positive_mass(&self, batch: &[usize]) -> Option<Real> {
         let is_constant = |bound: Option<Real>, value: f64| {
             bound.and_then(|bound| bound.0.constant()).is_some_and(|constant| constant.to_f64() == value)
         };
         let support = self.base.support(batch);
         let applies = is_constant(self.interval.lower, 1.0) && self.interval.upper.is_none() && support.is_all_counts();
-        applies.then(|| {
-            let [zero, one] = [0i64, 1].map(|k| Real(self.base.log_density(batch, Node::from(k).broadcast(batch))));
+        let count = |k: i64| Node::from(k).broadcast(batch);
+        (applies && self.base.terms(batch, count(0)).is_empty()).then(|| {
+            let [zero, one] = [0, 1].map(|k| Real(self.base.log_density(batch, count(k))));
             // Where the mass underflows, nearly all of it is at 1.
             zero.gt(-1e-300).select(one, ln_1m_exp(zero))
         })

@@ -87,9 +87,16 @@ impl Coordinates {
         let free_shape = match (free_shape(program, id)?, first_drawn) {
             (Some(shape), _) if first_drawn.is_some() || given.is_none() => shape,
             (None, Some(flat)) => {
-                let message =
-                    "this discrete choice is not observed, and NUTS and HMC move only continuous ones; give its \
-                               value, sum it out with `factor!`, or move it by `Gibbs` or `Resimulate`";
+                let message = match site.ty.dtype {
+                    Dtype::F64 => {
+                        "this choice is not observed, and NUTS and HMC cannot move it, since censoring or extra zeros \
+                         give it point masses; give its value, or move it by `Resimulate`"
+                    }
+                    _ => {
+                        "this discrete choice is not observed, and NUTS and HMC move only continuous ones; give its \
+                         value, sum it out with `factor!`, or move it by `Gibbs` or `Resimulate`"
+                    }
+                };
                 return Err(match given {
                     Some(_) => {
                         let message = format!("{message}; if it is missing, `Missing::dropped` leaves it out");
@@ -111,7 +118,7 @@ impl Coordinates {
     }
 }
 
-/// The shape of a whole site on the unconstrained scale; `None` if it is discrete.
+/// The shape of a whole site on the unconstrained scale; `None` if it is discrete or has point masses.
 pub(crate) fn free_shape(program: &Program, id: SiteId) -> Result<Option<Vec<usize>>> {
     let site = &program.graph.sites[id];
     let mut shapes = program.graph.statements_of(id).map(|statement| {

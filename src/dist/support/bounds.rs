@@ -23,13 +23,11 @@ pub(super) fn above(bound: Node, distance: Node) -> Node {
     }
 }
 
-/// Whether data, as seen through a few selections and views, puts an infinity in a bound, which opens that side.
+/// Whether data, as seen through a few views and elementwise steps, puts an infinity in a bound, which opens that side.
 fn may_be_open(bound: Node, depth: usize) -> bool {
     match bound.definition() {
         Some((Op::Const(_) | Op::Data(_), _)) => !bound.is_finite_data(),
-        Some((op, args))
-            if op.is_view() || matches!(op, Op::Gather | Op::Select | Op::Binary(Binary::Min | Binary::Max)) =>
-        {
+        Some((op, args)) if op.is_view() || matches!(op, Op::Gather | Op::Select | Op::Unary(_) | Op::Binary(_)) => {
             depth > 0 && args.iter().any(|&arg| may_be_open(arg, depth - 1))
         }
         _ => false,

@@ -63,6 +63,32 @@ fn truncated_latents_follow_open_and_moving_bounds() {
 }
 
 #[gen]
+fn standardised(lower: &[f64]) {
+    let scale = sample!("scale", Uniform::new(1.0, 2.0));
+    sample!("z", Normal::new(0.0, 1.0).truncate(Real::from(lower) / scale, INF));
+}
+
+#[test]
+fn a_bound_stays_open_through_arithmetic() {
+    let summary = long_fit(standardised(&[0.0, -INF]), choices! {}).summary();
+    assert_moments(&summary, "scale", (1.5, 1.0 / 12.0));
+    assert_moments(&summary, "z[0]", ((2.0 / PI).sqrt(), 1.0 - 2.0 / PI));
+    assert_moments(&summary, "z[1]", (0.0, 1.0));
+}
+
+#[gen]
+fn rare_counts() {
+    let ln_rate = sample!("ln_rate", Flat::new());
+    let either = Mixture::new([0.3, 0.7], [Poisson::log(ln_rate), Poisson::log(ln_rate - 0.3)]);
+    sample!("y", either.truncate(1, INF));
+}
+
+#[test]
+fn a_mixture_of_rare_counts_is_one_if_it_is_not_zero() {
+    evaluate(rare_counts(), choices! { "y": 1 }, -36.0).into_iter().for_each(|found| assert_close(found, 0.0));
+}
+
+#[gen]
 fn lifetimes(is_censored: &[bool], bounds: &[f64]) {
     let rate = sample!("rate", Gamma::new(2.0, 1.0));
     sample!("time", Weibull::new(1.0, 1.0 / rate).censor_right(is_censored, bounds));
@@ -126,7 +152,8 @@ fn a_latent_with_a_point_mass_is_simulated_but_refused_by_nuts() {
     let zeros = trace.get("amount").unwrap().iter().filter(|&&amount| amount == 0.0).count() as f64;
     assert!((zeros - 1000.0).abs() < 5.0 * 750f64.sqrt(), "{zeros}");
     let error = infer!(rainfall(), seed = 1).unwrap_err();
-    assert!(error.address() == Some("amount") && error.to_string().contains("discrete"), "{error}");
+    assert!(!error.to_string().contains("discrete"), "{error}");
+    assert_error(error, ErrorKind::Unsupported, "amount", "hurdle(0.25)", &["point masses", "`Resimulate`"]);
 }
 
 /// P(X ≤ x) = x², from 0 to 1.
