@@ -53,9 +53,11 @@ impl Block {
         let (mut latents, mut dimension) = (vec![], 0);
         for picked in &moved {
             let site = space.site(picked.id);
-            let message = format!(
-                "this choice is discrete, and {kernel} moves only continuous ones; move it by `Gibbs` or `Resimulate`"
-            );
+            let (fault, movers) = match site.ty.dtype {
+                Dtype::F64 => ("has point masses", "`Resimulate`"),
+                _ => ("is discrete", "`Gibbs` or `Resimulate`"),
+            };
+            let message = format!("this choice {fault}, and {kernel} moves only continuous ones; move it by {movers}");
             let shape =
                 free_shape(space.program(), picked.id)?.ok_or_else(|| site.error(ErrorKind::Unsupported, message))?;
             let latent = Latent::new(site, shape, (!picked.is_whole()).then_some(&picked.flags), dimension);

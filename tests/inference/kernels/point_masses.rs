@@ -36,6 +36,7 @@ fn resimulation_and_a_proposal_with_the_same_ones_land_on_them() {
 fn a_kernel_that_never_lands_on_them_is_refused() {
     for (sampler, line) in [
         (Sampler::from(RandomWalk::new(select!["x"])), "Exponential::new(rate)"),
+        (Nuts::new().on(select!["x"]).into(), "Exponential::new(rate)"),
         (Propose::new(without_zeros).into(), "Normal::new(current"),
     ] {
         let error = infer!(spiked(), sampler = Nuts::new().on(select!["rate"]).then(sampler)).unwrap_err();
