@@ -126,9 +126,9 @@ const INDEXING: &[Case] = &[
     ("scatter_min", |x| x[0].scatter_min(IDS, x[1])),
     ("scatter_max", |x| x[0].scatter_max([Int::from(IDS), Int::from(IDS) % 2], x[1])),
     ("scatter_mul of a row", |x| x[0].scatter_mul(x[0].column(0).argmax(), x[1])),
-    ("sparse scatter_set", |x| x[0].scatter_set(&[9, 9], x[1])),
+    ("sparse scatter_set", |x| x[0].scatter_set(Int::from([9, 9]), x[1])),
     ("sparse scatter_mul", |x| x[0].scatter_mul([Int::from(&array![[5, 1], [5, 5]]), Int::full([2, 1], 2)], x[1])),
-    ("sparse scatter_min", |x| x[0].scatter_min(&[8, 1, 8], x[1])),
+    ("sparse scatter_min", |x| x[0].scatter_min(Int::from([8, 1, 8]), x[1])),
     ("sparse scatter_max", |x| x[0].scatter_max(x[0].column(0).argmin(), x[1])),
     ("integer scatters", |x| {
         let (n, row) = (whole(x[0]), whole(x[1]));
