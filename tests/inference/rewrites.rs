@@ -336,6 +336,54 @@ fn a_linear_sum_keeps_the_digits_of_its_residuals() {
 }
 
 #[gen]
+fn drifts(t: &[f64], z: &[f64], is_known: bool) {
+    let (origin, rate) = (sample!("origin", Flat::new()), sample!("rate", Flat::new()));
+    let factor = if is_known { Real::from(z) } else { rate };
+    sample!("y", Normal::new(rate + factor * (t - origin), 1.0));
+}
+
+#[test]
+fn a_difference_of_timestamps_is_not_multiplied_out() {
+    let Table { x, z, y, .. } = Table::new(500, 1, 0);
+    for (level, is_known) in [(1.7e9, false), (1.7e9, true), (0.0, false), (0.0, true)] {
+        let (t, given): (Vec<f64>, _) = (x.iter().map(|x| level + x).collect(), choices! { "y": &y });
+        let exact = |position: &[f64]| {
+            let (origin, rate, mut results) = (position[0], position[1], vec![Twofold::from(0.0); 3]);
+            for i in 0..y.len() {
+                let (elapsed, factor) = (Twofold::from(t[i]) + -origin, if is_known { z[i] } else { rate });
+                let residual = elapsed * -factor + y[i] + -rate;
+                results[0] = results[0] + residual * residual * -0.5 + Twofold::LN_SQRT_TAU * -1.0;
+                results[1] = results[1] + residual * -factor;
+                results[2] = results[2] + residual + residual * elapsed * if is_known { 0.0 } else { 1.0 };
+            }
+            results
+        };
+        let model = || drifts(&t, &z, is_known);
+        assert_as_accurate(model, &given, &[level, 0.3], |_| 0.01, exact);
+        assert_eq!(model().explain(&given).unwrap().applied(Rewrite::Squares), level == 0.0);
+    }
+}
+
+#[test]
+fn a_long_sum_of_scaled_columns_collapses() {
+    let Table { x, y, .. } = Table::new(300, 70, 0);
+    let (model, given) = (|| columns(x.view()), choices! { "y": &y });
+    assert!(model().explain(&given).unwrap().applied(Rewrite::Squares));
+    let b = Array1::linspace(-1.0, 2.0, x.ncols());
+    let residuals = Array1::from(y.clone()) - x.dot(&b);
+    let value = -0.5 * (residuals.dot(&residuals) + y.len() as f64 * std::f64::consts::TAU.ln());
+    let found = evaluate(&mut model().log_density(&given).unwrap(), &b.to_vec());
+    let wanted = [value].into_iter().chain(residuals.dot(&x));
+    assert!(found.iter().zip(wanted).all(|(a, b)| (a - b).abs() < 1e-13 * value.abs()), "{found:?}");
+}
+
+#[gen]
+fn columns(x: ArrayView2<f64>) {
+    let b = sample!("b", Flat::new().iid(x.ncols()));
+    sample!("y", Normal::new((0..x.ncols()).fold(Real::from(0.0), |sum, j| sum + b[j] * x.column(j)), 1.0));
+}
+
+#[gen]
 fn recorded(x: &[f64]) {
     let slope = sample!("slope", Normal::new(0.0, 1.0));
     sample!("y", Normal::new(record!("mean", slope * x), 1.0));

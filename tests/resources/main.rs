@@ -186,3 +186,24 @@ fn a_large_matrix_is_copied_once_and_not_kept() {
     let error = linear(x.view()).log_density(&given).unwrap_err();
     assert!(error.to_string().contains("[3, 17]"), "{error}");
 }
+
+#[gen]
+fn diffusion(x: &[f64], steps: usize) {
+    let rate = sample!("rate", Normal::new(0.0, 1.0));
+    let mut u = (rate * x).tanh();
+    for _ in unroll(0..steps) {
+        let len = u.len();
+        u = u.slice(1..len - 1) + rate * (u.slice(2..) + u.slice(..len - 2));
+    }
+    factor!("u", -u.powi(2));
+}
+
+/// Each step triples the paths from a row to the data, and the search for linear terms must not follow them all.
+#[test]
+fn repeated_stencils_take_little_memory_to_compile() {
+    alone(|| {
+        let x: Vec<f64> = (0..4000).map(|i| f64::from(i).sin()).collect();
+        let peak = measure(|| drop(diffusion(&x, 10).explain(&choices! {}).unwrap())).bytes_max;
+        assert!(peak < 2000 * x.len() as u64, "{peak}");
+    })
+}

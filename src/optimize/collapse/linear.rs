@@ -12,9 +12,19 @@ pub(super) const MAX_LOCALS: usize = 12;
 /// The most factors of a product that are looked at.
 const MAX_FACTORS: usize = 32;
 
+/// Data whose rows agree in this share of their size have a level, as timestamps do.
+const CLOSE: f64 = 1e-4;
+
 /// Whether the square of `x` is far from overflow and underflow.
 pub(super) fn is_moderate(x: f64) -> bool {
     (1e-100..1e100).contains(&x.abs())
+}
+
+/// Whether many rows are close to a distant one, and not equal to it. Masked rows may hold anything, so no one row decides.
+fn has_level(column: &Column, rows: usize) -> bool {
+    let half = rows as u32 / 2;
+    let pairs = (0..half).map(|row| (column.at(row), column.at(row + half)));
+    16 * pairs.filter(|(a, b)| a != b && (a - b).abs() < CLOSE * a.abs()).count() > half as usize
 }
 
 /// A column times a number, which is ±1 unless the column is all ones.
@@ -105,6 +115,10 @@ impl Analysis<'_> {
     /// The form of a term times, or over, one that is either data or free of data.
     fn scaled(&mut self, id: TermId, op: Binary, factor: TermId) -> Option<Form> {
         let mut form = self.form(id);
+        // In b·(t − t₀) the level of t cancels exactly, and in b·t − b·t₀ only after it has been rounded.
+        if form.offsets.iter().any(|(column, _)| has_level(column, self.terms.rows)) {
+            return None;
+        }
         match self.terms[factor].clone() {
             Term::Data(by) => form.columns_mut().for_each(|(column, _)| *column = self.terms.combined(op, column, &by)),
             _ if self.terms.has_data(factor) => return None,

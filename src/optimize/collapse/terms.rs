@@ -5,13 +5,17 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use crate::ir::{element_count, evaluate, Binary, Dtype, Layout, Node, Op, Tensor, Type};
-use crate::optimize::{core, fold};
+use crate::optimize::{core, fold, operands};
 
 /// Past these, the rest of an expression is taken as it stands.
 const MAX_DEPTH: usize = 48;
 const MAX_TERMS: usize = 4096;
 /// The longest sum within a row that is written out.
 const MAX_INNER_SUM: usize = 32;
+/// A longer chain of additions becomes a balanced tree, and so uses none of the depth.
+const MAX_CHAIN: usize = 16;
+/// The most times that arrays are written out again for other rows. Repeated stencils would multiply them without end.
+const MAX_REPEATS: usize = 128;
 
 pub(super) type TermId = usize;
 /// For each row, a row-major position in some array.
@@ -52,6 +56,7 @@ pub(super) enum Term {
     Apply(Op, Vec<TermId>),
 }
 
+#[derive(Default)]
 pub(super) struct Terms {
     pub rows: usize,
     terms: Vec<Term>,
@@ -62,6 +67,9 @@ pub(super) struct Terms {
     in_order: Places,
     /// Each entry holds its places, so that their address stays theirs.
     found: FxHashMap<(Node, *const u32), (TermId, Places)>,
+    /// How many elements of each array have been written out.
+    written: FxHashMap<Node, usize>,
+    repeats: usize,
 }
 
 impl std::ops::Index<TermId> for Terms {
@@ -76,9 +84,7 @@ impl Terms {
     /// The rows are the elements of `array`, whose term it gives too.
     pub(super) fn of(array: Node) -> (Terms, TermId) {
         let in_order: Places = (0..array.len() as u32).collect();
-        let (arrays, found) = Default::default();
-        let mut terms =
-            Terms { rows: array.len(), terms: vec![], has_data: vec![], arrays, in_order: in_order.clone(), found };
+        let mut terms = Terms { rows: array.len(), in_order: in_order.clone(), ..Terms::default() };
         let root = terms.term(array, &in_order, MAX_DEPTH);
         (terms, root)
     }
@@ -138,6 +144,12 @@ impl Terms {
             Op::Reshape(_) => self.term(args[0], places, depth),
             // What is computed for a few groups, and then read by their rows, stays so.
             _ if 2 * array.len() <= self.rows => return None,
+            _ if !self.may_write_out(array) => return None,
+            Op::Binary(Binary::Add) if summands(array).nth(MAX_CHAIN).is_some() => {
+                let chain: Vec<Node> = summands(array).collect();
+                let terms: Vec<TermId> = chain.iter().rev().map(|&summand| self.term(summand, places, depth)).collect();
+                self.balanced_sum(&terms)
+            }
             _ if op.is_view() => {
                 let layout = Layout::row_major(&args[0].shape()).view(&op)?;
                 self.term(args[0], &moved(&|at| position(&layout, at)), depth)
@@ -176,10 +188,28 @@ impl Terms {
                     .take_while(|_| len <= MAX_INNER_SUM)
                     .map(|k| self.term(args[0], &moved(&|at| (at / after * len + k) * after + at % after), depth));
                 let summands: Vec<TermId> = summands.collect();
-                summands.into_iter().reduce(|a, b| self.push(Term::Apply(Op::Binary(Binary::Add), vec![a, b])))?
+                (!summands.is_empty()).then(|| self.balanced_sum(&summands))?
             }
             _ => return None,
         })
+    }
+
+    /// Counts one element of `array` for each row.
+    fn may_write_out(&mut self, array: Node) -> bool {
+        let written = self.written.entry(array).or_default();
+        let is_repeat = *written >= array.len();
+        *written += self.rows;
+        self.repeats += usize::from(is_repeat);
+        !is_repeat || self.repeats <= MAX_REPEATS
+    }
+
+    fn balanced_sum(&mut self, terms: &[TermId]) -> TermId {
+        if let [only] = *terms {
+            return only;
+        }
+        let (left, right) = terms.split_at(terms.len() / 2);
+        let halves = vec![self.balanced_sum(left), self.balanced_sum(right)];
+        self.push(Term::Apply(Op::Binary(Binary::Add), halves))
     }
 
     /// Emits a term for these rows, as a vector.
@@ -210,6 +240,12 @@ impl Terms {
         emitted.insert(id, node);
         node
     }
+}
+
+/// The operands of ((a + b) + c) + …, from the last on.
+fn summands(sum: Node) -> impl Iterator<Item = Node> {
+    let split = |sum| operands(sum, Op::Binary(Binary::Add)).map_or((None, sum), |args| (Some(args[0]), args[1]));
+    std::iter::successors(Some(split(sum)), move |&(rest, _)| rest.map(split)).map(|(_, summand)| summand)
 }
 
 /// Where the element at a row-major position of a view lies.
