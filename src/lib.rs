@@ -23,8 +23,10 @@ extern crate self as genjit;
 
 pub mod ad;
 mod address;
+pub mod analysis;
 mod autodiff;
 mod backend;
+pub mod data;
 pub mod dist;
 mod error;
 mod generative;
@@ -33,7 +35,9 @@ mod ir;
 mod lang;
 mod model;
 mod optimize;
+pub mod plot;
 mod posterior;
+pub mod xla;
 
 pub use error::{Error, ErrorKind, Result};
 pub use generative::{CompiledModel, ParticleFilter, ParticleFilterBuilder, Particles, SavedTrace, StepInput, Trace};

@@ -1,0 +1,1 @@
+//! What is done with a model beside sampling it: prediction, comparison and optimisation.

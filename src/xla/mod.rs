@@ -1,0 +1,1 @@
+//! Exporting to StableHLO, for XLA.
