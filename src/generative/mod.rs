@@ -133,7 +133,7 @@ impl CompiledModel {
         Ok((trace, weight))
     }
 
-    fn operands(&self, given: &Constraints) -> Vec<Tensor> {
+    pub(crate) fn operands(&self, given: &Constraints) -> Vec<Tensor> {
         let pairs = self.layout.program.sites(&[Kind::Choice]).map(|(id, site)| {
             let flags = |all| Tensor::full(&site.ty.shape, all);
             match given.get(id) {

@@ -33,9 +33,9 @@ use crate::{Choices, Fit, Model, Result};
 /// ```
 #[must_use = "nothing is sampled until `run` is called"]
 pub struct Infer<'a, F> {
-    model: &'a Model<F>,
-    given: Cow<'a, Choices>,
-    settings: Settings<'a>,
+    pub(super) model: &'a Model<F>,
+    pub(super) given: Cow<'a, Choices>,
+    pub(super) settings: Settings<'a>,
 }
 
 impl<'a, F: Fn() -> R, R> Infer<'a, F> {
