@@ -61,6 +61,10 @@ pub fn vjp<X: Traced, Y: Traced>(f: impl FnOnce(X) -> Y, x: X, cotangent: Y) -> 
 #[track_caller]
 pub fn jacobian(f: impl FnOnce(Real) -> Real, x: Real) -> Real {
     let Some((at, _)) = At::new(Location::caller(), f, &x) else { return Real::poisoned() };
+    if let Some((_, inst)) = at.function.collectives(&at.function.body).first() {
+        let message = "a Jacobian cannot pass between replicas; take a `jvp` or a `vjp` of this collective";
+        at.fail(Error::new(ErrorKind::Unsupported, message).at(inst.location));
+    }
     let (input, output) = (x.0.ty(), at.result_types().remove(0));
     let is_forward = input.len() <= output.len();
     let (product, basis) =

@@ -12,6 +12,7 @@
 mod activity;
 mod adjoint;
 mod checkpoint;
+mod collectives;
 mod decompositions;
 mod forward;
 mod origins;

@@ -3,7 +3,7 @@
 use super::adjoint::Adjoint;
 use super::reverse::Reverse;
 use super::slopes::{self, only_where, repeated};
-use super::{decompositions, scatter, triangular};
+use super::{collectives, decompositions, scatter, triangular};
 use crate::ir::{branch, Binary, Combine, Compare, Custom, Dtype, Inst, Node, Op, Type, Window};
 
 impl Reverse<'_> {
@@ -53,6 +53,7 @@ impl Reverse<'_> {
             Op::Solve { transposed } => Some(triangular::solve(k == 0, args[0], *transposed, y, dy)),
             Op::Lu => Some(decompositions::lu(y, dy)),
             Op::Eigen => Some(decompositions::eigen(y, dy)),
+            Op::Collective(collective) => Some(collectives::adjoint(collective, args[0], dy)),
             // A draw is held fixed, and a conversion starts or ends at an integer.
             Op::Draw(..)
             | Op::Convert(_)

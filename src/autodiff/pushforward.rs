@@ -2,7 +2,7 @@
 
 use super::adjoint::Adjoint;
 use super::slopes::{self, finite_where_zero};
-use super::{decompositions, scatter, triangular};
+use super::{collectives, decompositions, scatter, triangular};
 use crate::ir::{Binary, Combine, Inst, Node, Op};
 
 /// The tangent of `y`, the result of `inst` on `args`, of which at least one has a tangent. `None` stands for 0.
@@ -44,6 +44,7 @@ pub(super) fn push_forward(inst: &Inst, args: &[Node], y: Node, tangents: &[Opti
         Op::Lu => Some(decompositions::lu_tangent(y, tangent(0))),
         Op::Eigen => Some(decompositions::eigen_tangent(y, tangent(0))),
         Op::Custom(custom) => Some(custom.rules.push_forward(args, y, tangents)),
+        Op::Collective(collective) => Some(collectives::tangent(collective, args[0], tangent(0))),
         // A draw is held fixed, and the others start or end at an integer.
         Op::Draw(..)
         | Op::Convert(_)

@@ -188,7 +188,7 @@ impl Builder {
 
     fn has_effects(&self, op: &Op, regions: &[Block]) -> bool {
         match op {
-            Op::Check(_) | Op::Effect { .. } => true,
+            Op::Check(_) | Op::Collective(_) | Op::Effect { .. } => true,
             Op::Call(callee) => callee.insts(&callee.body).any(|inst| inst.has_effects),
             _ => regions.iter().any(|region| self.function.insts(region).any(|inst| inst.has_effects)),
         }

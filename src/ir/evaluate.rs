@@ -94,7 +94,7 @@ pub(crate) fn evaluate(op: &Op, mut args: Vec<Tensor>, ty: &Type) -> Tensor {
             let draws = (0..ty.len()).map(|k| law.draw(&mut stream, |parameter| args[2 + parameter].words()[k]).bits);
             Tensor::new(ty.clone(), draws.collect())
         }
-        Op::Check(_) | Op::Loop { .. } | Op::If | Op::Call(_) | Op::Effect { .. } => {
+        Op::Check(_) | Op::Collective(_) | Op::Loop { .. } | Op::If | Op::Call(_) | Op::Effect { .. } => {
             unreachable!("the interpreter itself runs `{op}`")
         }
     }

@@ -9,23 +9,26 @@ pub(crate) fn interpret(function: &Function, args: Vec<Tensor>) -> Result<Vec<Te
         return Err(Error::new(ErrorKind::Internal, format!("wrong arguments for `{}`", function.name)));
     }
     let last_uses = LastUses::of(function);
-    Interpreter { function, last_uses: &last_uses, values: vec![None; function.value_count()] }
-        .block(&function.body, args)
+    Interpreter::new(function, &last_uses).block(&function.body, args)
 }
 
 /// Lets go of each value at its last use, so that updating a loop's array does not copy it.
-struct Interpreter<'a> {
+pub(super) struct Interpreter<'a> {
     function: &'a Function,
     last_uses: &'a LastUses,
     values: Vec<Option<Tensor>>,
 }
 
-impl Interpreter<'_> {
-    fn all(&self, values: &[Value]) -> Vec<Tensor> {
+impl<'a> Interpreter<'a> {
+    pub(super) fn new(function: &'a Function, last_uses: &'a LastUses) -> Interpreter<'a> {
+        Interpreter { function, last_uses, values: vec![None; function.value_count()] }
+    }
+
+    pub(super) fn all(&self, values: &[Value]) -> Vec<Tensor> {
         values.iter().map(|value| self.values[value.index()].clone().expect("a live value")).collect()
     }
 
-    fn set_all(&mut self, values: &[Value], tensors: Vec<Tensor>) {
+    pub(super) fn set_all(&mut self, values: &[Value], tensors: Vec<Tensor>) {
         values.iter().zip(tensors).for_each(|(value, tensor)| self.values[value.index()] = Some(tensor));
     }
 
@@ -49,12 +52,13 @@ impl Interpreter<'_> {
         Ok(results)
     }
 
-    fn inst(&mut self, inst: &Inst, args: Vec<Tensor>) -> Result<Vec<Tensor>> {
+    pub(super) fn inst(&mut self, inst: &Inst, args: Vec<Tensor>) -> Result<Vec<Tensor>> {
         match &inst.op {
             Op::Check(check) => check.run(&args).map(|()| vec![]),
             Op::Loop { limit } => self.run_loop(inst, *limit, args),
             Op::If => self.block(&inst.regions[usize::from(args[0].words()[0] == 0)], vec![]),
             Op::Call(callee) => interpret(callee, args),
+            Op::Collective(collective) => Err(collective.needs_replicas(inst)),
             Op::Effect { .. } => Err(Error::new(ErrorKind::Internal, "a site was not lowered").at(inst.location)),
             op => Ok(vec![evaluate(op, args, self.function.ty(inst.results[0]))]),
         }

@@ -12,9 +12,10 @@
 //! - Every shape is known, and types follow [`Op::result_types`].
 //!
 //! Every operation is total: indices clamp and integer division by zero gives zero. Only [`Op::Check`] can fail, so
-//! everything else may be moved, shared or dropped freely. [`interpret`] defines what a function means.
+//! everything else but a [`Collective`] may be moved, shared or dropped freely. [`interpret`] defines what a function means.
 
 mod builder;
+mod collective;
 mod control;
 mod custom;
 mod dead_code;
@@ -25,6 +26,8 @@ mod interpreter;
 mod layout;
 mod lift;
 mod liveness;
+#[cfg(test)]
+mod lockstep;
 mod node;
 mod op;
 mod parallel;
@@ -43,6 +46,7 @@ mod verify;
 mod work;
 
 pub(crate) use builder::{Options, Region};
+pub(crate) use collective::{Collective, Exchange, Groups};
 pub(crate) use control::{branch, branch_on, loop_over, repeat, Looped, Step, Strategy};
 pub(crate) use custom::{Custom, CustomRules};
 pub(crate) use dead_code::drop_dead_code;
@@ -52,6 +56,8 @@ pub(crate) use interpreter::interpret;
 pub(crate) use layout::Layout;
 pub(crate) use lift::{lift, Lifted};
 pub(crate) use liveness::LastUses;
+#[cfg(test)]
+pub(crate) use lockstep::interpret_replicas;
 pub(crate) use node::Node;
 pub(crate) use op::{Check, Combine, Evidence, Op, Severity, Shared, Window};
 pub(crate) use parallel::{sink_broadcasts, LONG_ROW};
@@ -105,7 +111,7 @@ pub(crate) struct Inst {
     pub regions: Vec<Block>,
     pub results: Vec<Value>,
     pub location: Location,
-    /// Whether it is, or holds, a check or an effect, and so must stay even when its results are unused.
+    /// Whether it is, or holds, a check, a collective or an effect, and so must stay even when its results are unused.
     pub has_effects: bool,
 }
 

@@ -111,12 +111,13 @@ impl Node {
         Range::of(op, &types.iter().zip(args).map(|(ty, arg)| (ty, arg.range())).collect::<Vec<_>>(), result)
     }
 
-    /// The operation and the operands that give this value, unless it is a parameter or comes from a region or a call.
+    /// The operation and the operands that give this value, unless it is a parameter or comes from a region, a call
+    /// or other replicas.
     pub(crate) fn definition(self) -> Option<(Op, Vec<Node>)> {
         trace::inspect(self, |function, value| {
             let inst = function.definition(value).filter(|inst| inst.regions.is_empty())?;
             let args = inst.args.iter().map(|&arg| Node::new(arg, self.trace)).collect();
-            (!matches!(inst.op, Op::Call(_) | Op::Effect { .. })).then(|| (inst.op.clone(), args))
+            (!matches!(inst.op, Op::Call(_) | Op::Collective(_) | Op::Effect { .. })).then(|| (inst.op.clone(), args))
         })?
     }
 

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::{Binary, Compare, Custom, Dtype, Function, Law, Scalar, Tensor, Type, Unary};
+use super::{Binary, Collective, Compare, Custom, Dtype, Function, Law, Scalar, Tensor, Type, Unary};
 use crate::Error;
 
 /// The operands of an elementwise operation have equal shapes: broadcasting is an operation of its own.
@@ -66,6 +66,8 @@ pub(crate) enum Op {
     Custom(Shared<Custom>),
     /// `(key, stream, parameters…)`: an array of independent draws. The parameters have its shape.
     Draw(Law, Vec<usize>),
+    /// An exchange between replicas.
+    Collective(Collective),
     /// `(holds, values…)`, of equal shapes: ends the run with an error if `holds` is false anywhere.
     Check(Shared<Check>),
     /// `(count, state…) -> (trips, state…, stacks…)`, with the region `(index, state…) -> (again, state…, rows…)`.

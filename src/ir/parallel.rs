@@ -9,9 +9,13 @@ use crate::Result;
 pub(crate) const LONG_ROW: usize = 128;
 
 impl Function {
-    /// Whether `inst` is a loop that asks for threads and can have them: its length is known, and it has no state.
+    /// Whether `inst` is a loop that asks for threads and can have them: its length is known, and it has no state
+    /// and no collective.
     pub(crate) fn runs_in_parallel(&self, inst: &Inst) -> bool {
-        self.static_trips(inst).is_some() && inst.regions[0].strategy == Strategy::Parallel && inst.args.len() == 1
+        self.static_trips(inst).is_some()
+            && inst.regions[0].strategy == Strategy::Parallel
+            && inst.args.len() == 1
+            && self.collectives_of(inst).is_empty()
     }
 }
 

@@ -49,6 +49,7 @@ impl Display for Op {
             Op::ArgSort => f.write_str("argsort"),
             Op::Custom(custom) => write!(f, "custom[{}]", custom.name),
             Op::Draw(law, _) => write!(f, "draw.{}", lowercase(law)),
+            Op::Collective(it) => write!(f, "{}{:?}", lowercase(it.exchange), it.groups.lists()),
             Op::Check(check) => write!(f, "check.{}", lowercase(check.severity)),
             Op::Loop { limit } => write!(f, "loop[{limit}]"),
             Op::If => f.write_str("if"),

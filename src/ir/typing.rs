@@ -109,6 +109,7 @@ impl Op {
                 fits(parameters.iter().all(|p| p.shape == *shape))?;
                 one(law.dtype(), shape)
             }
+            (Op::Collective(collective), [x], []) => Ok(vec![collective.result_type(x)?]),
             (Op::Check(check), [holds, values @ ..], []) if holds.dtype == Dtype::Bool => {
                 fits(check.rank <= holds.shape.len() && values.iter().all(|x| x.shape == holds.shape))?;
                 Ok(vec![])

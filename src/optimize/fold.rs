@@ -30,7 +30,9 @@ pub(super) fn literal(tensor: Tensor) -> Node {
 }
 
 pub(super) fn rewrite(op: &Op, args: &[Node]) -> Option<Node> {
-    if args.is_empty() || matches!(op, Op::Broadcast(_) | Op::Check(_) | Op::Call(_) | Op::Effect { .. }) {
+    if args.is_empty()
+        || matches!(op, Op::Broadcast(_) | Op::Check(_) | Op::Collective(_) | Op::Call(_) | Op::Effect { .. })
+    {
         return None;
     }
     if !args.iter().all(|&arg| is_known(arg)) {
@@ -52,6 +54,10 @@ pub(super) fn rewrite(op: &Op, args: &[Node]) -> Option<Node> {
 pub(super) fn run(env: &Env, inst: &Inst) -> Option<Result<Vec<Node>>> {
     let is_small = |node: Node| node.len() <= MAX_GROWTH.max(super::core(node).len());
     if !inst.uses().all(|value| is_known(env.get(value)) && is_small(env.get(value))) {
+        return None;
+    }
+    // What a collective gives can differ between replicas even where its operand does not.
+    if !env.source.collectives_of(inst).is_empty() {
         return None;
     }
     let inputs: Vec<Tensor> = inst.uses().map(|value| known(env.get(value))).collect::<Option<_>>()?;

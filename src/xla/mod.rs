@@ -1,1 +1,3 @@
 //! Exporting to StableHLO, for XLA.
+
+pub use crate::lang::{Reduction, Replicas};

@@ -48,7 +48,9 @@ impl<'a> Emitter<'a, '_> {
             Op::Draw(law, shape) => self.draw(*law, shape, args),
             // Only a scalar is reduced outside a group, and that over no axes.
             Op::Reduce(..) => self.place(args[0]),
-            Op::UpdateSlice(..) | Op::Effect { .. } => unreachable!("`{}` is in a group or was refused", inst.op),
+            Op::UpdateSlice(..) | Op::Collective(_) | Op::Effect { .. } => {
+                unreachable!("`{}` is in a group or was refused", inst.op)
+            }
         };
         self.bind(inst.results[0], place);
     }

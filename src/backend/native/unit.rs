@@ -89,6 +89,7 @@ impl Unit {
                 Op::Effect { .. } => {
                     return Err(Error::new(ErrorKind::Internal, "a site was not lowered").at(inst.location))
                 }
+                Op::Collective(collective) => return Err(collective.needs_replicas(inst)),
                 Op::Call(callee) if !self.callees.contains_key(callee) => {
                     let interface = self.compile(callee)?;
                     self.callees.insert(callee.clone(), interface);
