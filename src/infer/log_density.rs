@@ -59,11 +59,15 @@ impl<F: Fn() -> R, R> Model<F> {
 }
 
 impl LogDensity {
-    fn new(target: Target) -> Result<LogDensity> {
+    pub(crate) fn new(target: Target) -> Result<LogDensity> {
         let gradient = without(target.program().switched_off, || log_density_with_gradient(&target.log_density))?;
         let gradient = Compiled::new(&gradient)?;
         let workspace = Some(gradient.workspace()?);
         Ok(LogDensity { shared: Arc::new(Shared { target, gradient, outputs: OnceLock::new() }), workspace })
+    }
+
+    pub(crate) fn target(&self) -> &Target {
+        &self.shared.target
     }
 
     /// The length of a position.

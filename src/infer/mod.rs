@@ -35,6 +35,8 @@ pub use log_density::LogDensity;
 pub use metric::Metric;
 pub use moves::{Current, Gibbs, Kernel, MoveOutcome, Propose, RandomWalk, Resimulate};
 pub use sampler::Sampler;
+pub(crate) use settings::check_count;
+pub(crate) use start::{first_start, unusable, Source};
 
 /// Samples a model's posterior, giving a `Result` of a [`Fit`](crate::Fit).
 ///

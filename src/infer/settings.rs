@@ -59,6 +59,6 @@ pub(super) fn check_positive(name: &str, value: f64) -> Result<()> {
     check(name, value, value > 0.0 && value.is_finite(), "positive and finite")
 }
 
-pub(super) fn check_count(name: &str, count: usize, least: usize, most: usize) -> Result<()> {
+pub(crate) fn check_count(name: &str, count: usize, least: usize, most: usize) -> Result<()> {
     check(name, count, (least..=most).contains(&count), &format!("from {least} to {most}"))
 }

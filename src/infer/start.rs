@@ -7,14 +7,14 @@ const SOURCES: [(Source, usize); 4] =
     [(Source::Box(2.0), 50), (Source::Prior, 100), (Source::Box(0.1), 10), (Source::Box(20.0), 40)];
 
 #[derive(Clone, Copy)]
-pub(super) enum Source {
+pub(crate) enum Source {
     Box(f64),
     Prior,
 }
 
 /// The first candidate without a flaw. From a source and a random stream, `attempt` gives a candidate or its flaw, or
 /// nothing if that source is of no use.
-pub(super) fn first_start<T, Flaw>(
+pub(crate) fn first_start<T, Flaw>(
     has_given: bool,
     mut attempt: impl FnMut(Source, u64) -> Result<Option<Result<T, Flaw>>>,
     explain: impl FnOnce(Flaw) -> Error,
@@ -38,7 +38,7 @@ pub(super) fn first_start<T, Flaw>(
 }
 
 /// Says that an error is about the starting values, and not the observations.
-pub(super) fn unusable(error: Error) -> Error {
+pub(crate) fn unusable(error: Error) -> Error {
     let kind = if error.kind() == ErrorKind::Data { ErrorKind::Start } else { error.kind() };
     error.reworded(kind, |cause| format!("the starting value cannot be used: {cause}"))
 }

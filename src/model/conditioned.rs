@@ -38,9 +38,11 @@ impl Conditioned {
         self.coordinates.roles.iter().map(source).collect()
     }
 
-    pub(super) fn log_density(&self, strict: bool) -> Result<Function> {
+    pub(super) fn log_density(&self, strict: bool, has_jacobians: bool) -> Result<Function> {
         let latents = self.program.dependence(|id| self.coordinates.roles[id].latent.is_some());
-        self.of_position("log_density", |sources| LogDensity { sources, latents, strict }.lower(&self.program))
+        self.of_position("log_density", |sources| {
+            LogDensity { sources, latents, strict, has_jacobians }.lower(&self.program)
+        })
     }
 
     pub(super) fn outputs(&self) -> Result<Function> {
@@ -94,7 +96,7 @@ pub(crate) enum Scoring {
 /// Emits `(ln density, valid)`. `latents` covers all that can differ from one call to the next. If `strict`, a point
 /// without a density fails a check instead.
 pub(crate) fn log_density_of(program: &Program, sources: Vec<Source>, latents: Dependence, strict: bool) -> Vec<Node> {
-    LogDensity { sources, latents, strict }.lower(program)
+    LogDensity { sources, latents, strict, has_jacobians: true }.lower(program)
 }
 
 impl Source {
@@ -121,6 +123,8 @@ struct LogDensity {
     latents: Dependence,
     /// Keep every check, and check that each term is finite.
     strict: bool,
+    /// If not, it is the density of the values and not of the position.
+    has_jacobians: bool,
 }
 
 impl LogDensity {
@@ -160,6 +164,11 @@ impl Operation for LogDensity {
             visit.check_support(if given.is_some() { visit.read(observed) } else { value }, given);
         }
         let terms = visit.log_density(value);
+        // A map that takes many points to one value has, in place of a Jacobian, a density that picks among them.
+        if !self.has_jacobians && !visit.statement.has(Part::Preimage) {
+            self.add(visit, "log density", terms, Some(value));
+            return value;
+        }
         if let Some(standard) = source.free.and_then(|free| visit.standard_log_density(visit.read(free))) {
             self.add(visit, "log density", given.map_or(standard, |given| given.select(terms, standard)), Some(value));
             return value;

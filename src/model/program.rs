@@ -97,6 +97,14 @@ impl Program {
         Ok(())
     }
 
+    /// For each site, whether it is a random choice that one of the `readers` depends on directly.
+    pub(crate) fn read_by(&self, readers: impl Fn(SiteId) -> bool) -> Vec<bool> {
+        let inputs = self.graph.statements.iter().filter(|it| readers(it.site)).flat_map(Statement::inputs);
+        let upstream = self.flow.upstream(inputs.map(|value| (value, ())));
+        let is_read = |id| self.graph.statements_of(id).any(|choice| upstream.has(choice.inst.results[0]));
+        self.graph.sites.iter().enumerate().map(|(id, site)| site.kind == Kind::Choice && is_read(id)).collect()
+    }
+
     /// The random choices that a site depends on directly, for its parameters, its value or its presence.
     pub(super) fn parents(&self, site: SiteId) -> impl Iterator<Item = &Site> {
         let inputs = self.graph.statements_of(site).flat_map(Statement::inputs);

@@ -64,7 +64,7 @@ impl Target {
         });
         Ok(Target {
             dimension: conditioned.coordinates.dimension,
-            log_density: conditioned.log_density(false)?,
+            log_density: conditioned.log_density(false, true)?,
 
             variables: variables.collect(),
 
@@ -73,13 +73,18 @@ impl Target {
         })
     }
 
+    /// The same, but `log_density` is that of the values, as the model writes it.
+    pub(crate) fn without_jacobians(self) -> Result<Target> {
+        Ok(Target { log_density: self.conditioned.log_density(false, false)?, ..self })
+    }
+
     pub(crate) fn program(&self) -> &Program {
         &self.conditioned.program
     }
 
     /// As `log_density`, but it keeps every check, and checks that each term is finite.
     pub(crate) fn strict(&self) -> Result<Function> {
-        self.conditioned.log_density(true)
+        self.conditioned.log_density(true, true)
     }
 
     /// Why the density is not finite here: the first check that fails, or the first term that is not finite.

@@ -19,3 +19,4 @@ pub(crate) use folder::failed;
 pub use rejection::Rejection;
 pub(crate) use run::{Averaging, Composition, Engine, Form, Plan, Run};
 pub use summary::{Row, Summary};
+pub(crate) use table::{described, significant, write_columns, DESCRIBED};

@@ -4,10 +4,12 @@ use std::fmt;
 
 use unicode_width::UnicodeWidthStr;
 
+use super::diagnostics::Estimates;
 use super::summary::Diagnostic;
 use super::{Engine, Row, Summary, Undefined};
 
 const HEADINGS: [&str; 9] = ["mean", "sd", "5%", "50%", "95%", "mcse", "ess_bulk", "ess_tail", "r_hat"];
+pub(crate) const DESCRIBED: [&str; 5] = ["mean", "sd", "5%", "50%", "95%"];
 
 /// How many quantities or causes a note names.
 const MAX_NAMED: usize = 3;
@@ -17,7 +19,7 @@ const MAX_DIGITS: i32 = 17;
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_table(f, self.rows())?;
+        write_columns(f, HEADINGS, self.rows().iter().map(|row| (row.name(), cells(row))))?;
         if !self.engines.is_empty() {
             write!(f, "\nDivergences: {} of {} draws", self.divergences(), self.draws)?;
         }
@@ -68,12 +70,17 @@ impl fmt::Display for Summary {
 }
 
 /// Names to the left, and numbers aligned on their decimal points.
-fn write_table(f: &mut fmt::Formatter<'_>, rows: &[Row]) -> fmt::Result {
-    let cells: Vec<[String; HEADINGS.len()]> = rows.iter().map(cells).collect();
-    let name_width = rows.iter().map(|row| row.name().width()).max().unwrap_or(0);
+pub(crate) fn write_columns<const N: usize>(
+    f: &mut fmt::Formatter<'_>,
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = (impl AsRef<str>, [String; N])>,
+) -> fmt::Result {
+    let (names, cells): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
+    let names = names.iter().map(|name| -> &str { name.as_ref() });
+    let name_width = names.clone().map(|name| name.width()).max().unwrap_or(0);
     let mut lines = vec![" ".repeat(name_width)];
-    lines.extend(rows.iter().map(|row| row.name().to_owned() + &" ".repeat(name_width - row.name().width())));
-    for (column, heading) in HEADINGS.into_iter().enumerate() {
+    lines.extend(names.map(|name| name.to_owned() + &" ".repeat(name_width - name.width())));
+    for (column, heading) in headings.into_iter().enumerate() {
         let numbers = cells.iter().map(|cells| cells[column].as_str());
         let longest = numbers.clone().filter_map(fraction_length).max().unwrap_or(0);
         let pad = |number: &str| number.to_owned() + &" ".repeat(fraction_length(number).map_or(0, |n| longest - n));
@@ -122,24 +129,26 @@ fn write_reasons(f: &mut fmt::Formatter<'_>, rows: &[Row]) -> fmt::Result {
 }
 
 fn cells(row: &Row) -> [String; HEADINGS.len()] {
+    let [mean, sd, q5, median, q95] = estimates([row.mean(), row.sd(), row.q5(), row.median(), row.q95()]);
+    let mcse = significant(row.mcse_mean(), 2);
+    [mean, sd, q5, median, q95, mcse, ess(row.ess_bulk()), ess(row.ess_tail()), r_hat(row.r_hat())]
+}
+
+/// The [`DESCRIBED`] cells for draws that are no chains, of which those that are NaN are absent.
+pub(crate) fn described(draws: &[f64]) -> [String; DESCRIBED.len()] {
+    let Estimates { mean, sd, q5, median, q95, .. } = Estimates::where_present(draws);
+    estimates([mean, sd, q5, median, q95])
+}
+
+fn estimates([mean, sd, q5, median, q95]: [f64; 5]) -> [String; 5] {
     // Heavy tails inflate the sd and ties empty the interval, so the spread is the lesser of the two that is positive.
-    let spread = [row.sd(), row.q95() - row.q5()].into_iter().filter(|&x| x > 0.0 && x.is_finite()).reduce(f64::min);
+    let spread = [sd, q95 - q5].into_iter().filter(|&x| x > 0.0 && x.is_finite()).reduce(f64::min);
     // A location is shown down to the third digit of the spread, however far from zero it lies.
     let location = |x: f64| match spread {
         Some(spread) => significant(x, (exponent(x) - exponent(spread) + 3).clamp(2, MAX_DIGITS)),
         None => significant(x, (1..6).find(|&digits| significant(x, digits).parse() == Ok(x)).unwrap_or(6)),
     };
-    [
-        location(row.mean()),
-        significant(row.sd(), 3),
-        location(row.q5()),
-        location(row.median()),
-        location(row.q95()),
-        significant(row.mcse_mean(), 2),
-        ess(row.ess_bulk()),
-        ess(row.ess_tail()),
-        r_hat(row.r_hat()),
-    ]
+    [location(mean), significant(sd, 3), location(q5), location(median), location(q95)]
 }
 
 fn ess(value: f64) -> String {
@@ -151,7 +160,7 @@ fn r_hat(value: f64) -> String {
 }
 
 /// At least this many significant digits, in scientific notation where fixed would be mostly zeros.
-fn significant(x: f64, digits: i32) -> String {
+pub(crate) fn significant(x: f64, digits: i32) -> String {
     if x == 0.0 {
         return "0".to_owned();
     }
