@@ -1,1 +1,32 @@
-//! Reading data from files.
+//! Data from files: CSV tables, CmdStan's JSON, and labels for axes.
+
+mod axis;
+
+pub use axis::Axis;
+
+/// How many names an error lists.
+const MAX_LISTED: usize = 8;
+/// How many characters of a user's text an error shows, and compares.
+const MAX_SHOWN: usize = 60;
+
+/// A user's text in quotes, with what cannot be seen escaped.
+pub(crate) fn shown(text: &str) -> String {
+    match text.char_indices().nth(MAX_SHOWN) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}
+
+/// A few of the known names, with those most like the `wanted` one first.
+pub(crate) fn listed(wanted: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let fold = |text: &str| text.chars().take(MAX_SHOWN).collect::<String>().to_lowercase();
+    let (wanted, mut known) = (fold(wanted), known.into_iter().collect::<Vec<_>>());
+    let far = wanted.chars().count() / 3 + 1;
+    known.sort_by_cached_key(|name| strsim::osa_distance(&wanted, &fold(name.as_ref())).min(far));
+    let names: Vec<String> = known.iter().take(MAX_LISTED).map(|name| shown(name.as_ref())).collect();
+    match known.len() {
+        0 => "none".to_owned(),
+        1..=MAX_LISTED => names.join(", "),
+        count => format!("{} and {} more", names.join(", "), count - MAX_LISTED),
+    }
+}

@@ -8,7 +8,7 @@ use std::time::Duration;
 use ndarray::ArrayD;
 use rustc_hash::FxHashMap;
 
-use super::{cmdstan, folder, Rejection, Run, Summary};
+use super::{cmdstan, folder, Labels, Rejection, Run, Summary};
 use crate::address::{self, Address};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ir::Tensor;
@@ -60,11 +60,13 @@ pub(super) struct Layout {
     variables: Vec<(Variable, usize)>,
     by_address: FxHashMap<String, usize>,
     pub width: usize,
+    pub labels: Labels,
 }
 
 impl Layout {
     fn new(variables: Vec<Variable>) -> Layout {
-        let mut layout = Layout { variables: Vec::new(), by_address: FxHashMap::default(), width: STATISTICS.len() };
+        let (by_address, labels) = Default::default();
+        let mut layout = Layout { variables: Vec::new(), by_address, width: STATISTICS.len(), labels };
         for variable in variables {
             let first = layout.width;
             layout.width += variable.size();
@@ -144,7 +146,7 @@ impl Fit {
     }
 
     fn select(&self, address: &str, phase: fn(&Chain) -> &[f64]) -> Result<ArrayD<f64>> {
-        let address = Address::parse(address)?;
+        let address = self.layout.parse(address)?;
         let (columns, shape) = match STATISTICS.iter().position(|&name| name == address.path) {
             Some(column) => (column..column + 1, address.locate(&[])?.1),
             None if address.path.ends_with("__") => {

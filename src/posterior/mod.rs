@@ -5,6 +5,7 @@ mod diagnostics;
 mod ess;
 mod fit;
 mod folder;
+mod labels;
 mod rejection;
 mod run;
 mod summary;
@@ -12,10 +13,13 @@ mod table;
 #[cfg(test)]
 pub(crate) mod testing;
 
+#[allow(unused_imports)]
+pub(crate) use cmdstan::{ChainWriter, Heading};
 pub use diagnostics::Undefined;
 pub use fit::Fit;
 pub(crate) use fit::{Chain, MoveTally, STATISTICS};
 pub(crate) use folder::failed;
+pub(crate) use labels::Labels;
 pub use rejection::Rejection;
 pub(crate) use run::{Averaging, Composition, Engine, Form, Plan, Run};
 pub use summary::{Row, Summary};

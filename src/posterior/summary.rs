@@ -5,7 +5,7 @@ use std::fmt;
 use super::diagnostics::{Estimates, Estimator, Undefined};
 use super::fit::{Fit, Layout};
 use super::{Engine, Rejection};
-use crate::address::{element_name, Address};
+use crate::address::Address;
 use crate::error::{Error, ErrorKind, Result};
 
 /// Estimates and convergence diagnostics for every scalar quantity of a [`Fit`]. It prints as a table.
@@ -41,7 +41,7 @@ impl Summary {
             for flat in (0..variable.size()).filter(|&flat| variable.is_present(flat)) {
                 let column = first + flat;
                 let draws: Vec<f64> = fit.rows().map(|row| row[column]).collect();
-                let name = element_name(&variable.address, &variable.shape, flat);
+                let name = fit.element_name(variable, flat);
                 let is_partial = variable.varies && draws.iter().any(|x| x.is_nan());
                 let estimates = if is_partial { Estimates::where_present(&draws) } else { estimator.estimate(&draws) };
                 rows.push(Row { name, column, estimates });
@@ -65,13 +65,13 @@ impl Summary {
         &self.rows
     }
 
-    /// The row of one scalar: `"mu"`, `"theta[3]"` or `"m[1, 2]"`.
+    /// The row of one scalar: `"mu"`, `"theta[3]"`, `"m[1, 2]"` or, with [labels](Fit::label), `"alpha[Hennepin]"`.
     ///
     /// # Errors
     /// [`ErrorKind::Address`] if the address is malformed, unknown or never reached, [`ErrorKind::Index`] for an index
     /// out of range, and [`ErrorKind::Shape`] if the address names an array.
     pub fn get(&self, address: &str) -> Result<&Row> {
-        let parsed = Address::parse(address)?;
+        let parsed = self.layout.parse(address)?;
         let (columns, shape) = self.layout.locate(&parsed)?;
         if !shape.is_empty() {
             let first = Address { indices: [parsed.indices, vec![0; shape.len()]].concat(), ..parsed };
@@ -171,7 +171,7 @@ impl Worst<'_> {
 }
 
 impl Row {
-    /// The quantity's name in the table: `"mu"`, `"theta[3]"` or `"m[1,2]"`.
+    /// The quantity's name in the table: `"mu"`, `"theta[3]"`, `"m[1,2]"` or `"alpha[Hennepin]"`.
     pub fn name(&self) -> &str {
         &self.name
     }
