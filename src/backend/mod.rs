@@ -1,7 +1,9 @@
-//! Runs functions of the IR as machine code. The interpreter in [`crate::ir`] defines what that code must give.
+//! Runs functions of the IR as machine code, or writes them as StableHLO. The interpreter in [`crate::ir`] defines what
+//! either must give.
 
 #[cfg(test)]
 mod conformance;
 mod native;
+pub(crate) mod stablehlo;
 
 pub(crate) use native::{Compiled, Workspace};

@@ -1,6 +1,6 @@
 //! An operation that the user wrote in plain Rust.
 
-use super::Node;
+use super::{Node, Type};
 
 /// A pure function from `f64` vectors to one `f64` vector.
 pub(crate) struct Custom {
@@ -23,4 +23,16 @@ pub(crate) trait CustomRules: Send + Sync {
 
     /// The tangent of the result `y`, given that of each argument that has one.
     fn push_forward(&self, args: &[Node], y: Node, tangents: &[Option<Node>]) -> Node;
+
+    /// Traces the result for an export, which cannot call Rust. It ends the trace if there is no fragment to run.
+    fn export(&self, args: &[Node], run: &mut RunFragment) -> Node;
 }
+
+/// The body of a function, as StableHLO text.
+pub(crate) struct Fragment {
+    pub body: String,
+    pub results: Vec<Type>,
+}
+
+/// Traces a call of a fragment, and gives each of its results.
+pub(crate) type RunFragment<'a> = dyn FnMut(Fragment, &[Node]) -> Vec<Node> + 'a;

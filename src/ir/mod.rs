@@ -48,7 +48,7 @@ mod work;
 pub(crate) use builder::{Options, Region};
 pub(crate) use collective::{Collective, Exchange, Groups};
 pub(crate) use control::{branch, branch_on, loop_over, repeat, Looped, Step, Strategy};
-pub(crate) use custom::{Custom, CustomRules};
+pub(crate) use custom::{Custom, CustomRules, Fragment, RunFragment};
 pub(crate) use dead_code::drop_dead_code;
 pub(crate) use elementwise::{Binary, Compare, Unary};
 pub(crate) use evaluate::evaluate;

@@ -16,11 +16,15 @@ pub(crate) const MAX_COUNT: f64 = 1e15;
 /// The smallest gamma shape that is drawn. Below it even the logarithm of a draw can overflow.
 pub(crate) const MIN_SHAPE: f64 = 1e-300;
 
+pub(crate) const ROUNDS: usize = 10;
+pub(crate) const MULTIPLIER: u64 = 0xD2B7_4407_B1CE_6E93;
+pub(crate) const KEY_STEP: u64 = 0x9E37_79B9_7F4A_7C15;
+
 fn philox(mut key: u64, [mut left, mut right]: [u64; 2]) -> [u64; 2] {
-    for _ in 0..10 {
-        let product = u128::from(left) * 0xD2B7_4407_B1CE_6E93;
+    for _ in 0..ROUNDS {
+        let product = u128::from(left) * u128::from(MULTIPLIER);
         (left, right) = ((product >> 64) as u64 ^ key ^ right, product as u64);
-        key = key.wrapping_add(0x9E37_79B9_7F4A_7C15);
+        key = key.wrapping_add(KEY_STEP);
     }
     [left, right]
 }

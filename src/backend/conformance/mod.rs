@@ -1,10 +1,12 @@
 //! One suite for every way of running the IR: interpreted and native, optimised and not, on each set of wide kernels
-//! that this processor has, with operands as arguments and as data.
+//! that this processor has, with operands as arguments and as data. With [`xla`] at hand, it runs there instead.
 
 mod arrays;
 mod control;
 mod edges;
 mod elementwise;
+mod exported;
+mod exported_draws;
 mod fused;
 mod gradients;
 mod modes;
@@ -13,6 +15,7 @@ mod random_programs;
 mod sizes;
 mod strategies;
 mod triangular;
+mod xla;
 
 use genjit_kernels::Kernels;
 use rand::rngs::StdRng;
@@ -49,12 +52,19 @@ fn outcomes(function: &Function, args: &[Tensor]) -> Vec<(String, Result<Vec<Ten
         assert_eq!(first, compiled.call(args), "a second run differs\n{function}");
         first
     };
+    let interpreted = interpret(function, args.to_vec());
+    if xla::is_at_hand() {
+        if interpreted.is_err() {
+            xla::assert_agrees(function, args, 0.0, 0.0);
+        }
+        return vec![("interpreted".to_owned(), interpreted)];
+    }
     let optimized = optimize(function);
     let on_data = trace::function("on_data", &[], Options::default(), |_| {
         function.inline(&args.iter().cloned().map(Node::data).collect::<Vec<_>>())
     });
     let mut outcomes = vec![
-        ("interpreted".to_owned(), interpret(function, args.to_vec())),
+        ("interpreted".to_owned(), interpreted),
         ("optimised and interpreted".to_owned(), optimized.clone().and_then(|f| interpret(&f, args.to_vec()))),
         ("optimised and native".to_owned(), optimized.and_then(|f| native(&f, Kernels::best()))),
         ("native on data".to_owned(), on_data.clone().and_then(|f| Compiled::new(&f)?.call(&[]))),
@@ -87,6 +97,9 @@ fn difference(found: &[Tensor], expected: &[Tensor], tolerance: f64, floor: f64)
 
 #[track_caller]
 fn assert_gives(function: &Function, args: &[Tensor], expected: &[Tensor], tolerance: f64, floor: f64) {
+    if xla::is_at_hand() {
+        xla::assert_agrees(function, args, tolerance, floor);
+    }
     for (way, outcome) in outcomes(function, args) {
         let fault = outcome
             .map_or_else(|error| Some(error.to_string()), |found| difference(&found, expected, tolerance, floor));
@@ -119,6 +132,9 @@ fn differentiated(function: &Function, args: &[Tensor]) -> Vec<Tensor> {
     let gradient = value_and_gradient(function, Default::default()).unwrap();
     gradient.verify("differentiating").unwrap();
     let expected = agrees(&gradient, args);
+    if xla::is_at_hand() {
+        return expected;
+    }
     let fast = log_density_with_gradient(function).unwrap();
     let found = Compiled::new(&fast).unwrap().call(args).unwrap();
     assert_eq!(difference(&found, &expected, PROGRAM, 1.0), None, "\n{function}\n{fast}");
@@ -131,6 +147,9 @@ fn differentiated(function: &Function, args: &[Tensor]) -> Vec<Tensor> {
 #[track_caller]
 fn assert_gradient(function: &Function, args: &[Tensor]) {
     let results = differentiated(function, args);
+    if xla::is_at_hand() {
+        return;
+    }
     let floats = (0..args.len()).filter(|&k| args[k].ty().dtype == Dtype::F64);
     for (k, gradient) in floats.zip(&results[1..]) {
         let direction = reals(args[k].shape(), 99).to_f64s();

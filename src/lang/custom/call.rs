@@ -9,18 +9,20 @@ use ndarray::{ArrayD, ArrayViewD};
 
 use super::failure::{guarded, Failures};
 use super::{CustomError, CustomOp, Outcome, View};
-use crate::ir::{branch, element_count, trace, Compare, Custom, CustomRules, Node, Op, Severity, Shared, Window};
+use crate::ir::{
+    branch, element_count, trace, Compare, Custom, CustomRules, Node, Op, RunFragment, Severity, Shared, Window,
+};
 use crate::{Error, ErrorKind, Result};
 
 /// An operation, and the shapes at which it is called.
-struct Call {
-    op: CustomOp,
-    inputs: Vec<Vec<usize>>,
-    output: Vec<usize>,
+pub(super) struct Call {
+    pub op: CustomOp,
+    pub inputs: Vec<Vec<usize>>,
+    pub output: Vec<usize>,
     failures: Failures,
 }
 
-enum Role {
+pub(super) enum Role {
     /// `(inputs…) -> output`.
     Value,
     /// `(inputs…, value's result, its adjoint) ->` the adjoints of the inputs at these positions, end to end.
@@ -29,9 +31,9 @@ enum Role {
     Tangent(Vec<usize>),
 }
 
-struct Rules {
-    call: Arc<Call>,
-    role: Role,
+pub(super) struct Rules {
+    pub call: Arc<Call>,
+    pub role: Role,
 }
 
 pub(super) fn emit(op: &CustomOp, inputs: &[Node]) -> Result<Node> {
@@ -59,7 +61,9 @@ impl Rules {
         let status = result.gather(&[(len as i64).into()]);
         let check = |holds: Node, severity| {
             let (call, name) = (call.clone(), name.clone());
-            holds.check(severity, &[status], move |evidence| call.failures.get(evidence.values[0].to_f64()).of(&name));
+            holds.check(severity, &[status], move |evidence| {
+                call.failures.get(evidence.values[0].to_f64(), severity).of(&name)
+            });
         };
         // The branch keeps the check from being moved after a loop, which would go on calling a function that has panicked.
         let is_sound = status.compare(Compare::Le, 0.0);
@@ -140,6 +144,10 @@ impl CustomRules for Rules {
         let args: Vec<Node> = args.iter().chain([&y]).chain(tangents.iter().flatten()).copied().collect();
         // Past its check the status is 0, which is also the tangent of a status.
         self.derivative(Role::Tangent(given), &args, element_count(&self.call.output))
+    }
+
+    fn export(&self, args: &[Node], run: &mut RunFragment) -> Node {
+        self.exported(args, run)
     }
 }
 

@@ -8,6 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Outcome;
+use crate::ir::Severity;
 use crate::{Error, ErrorKind};
 
 /// Why a [`CustomOp`](super::CustomOp) gives no result. The `?` operator makes one from any standard error.
@@ -84,9 +85,16 @@ impl Failures {
         status
     }
 
-    pub(super) fn get(&self, status: f64) -> CustomError {
+    /// The words may be missing: later ones displace them, and an export has none.
+    pub(super) fn get(&self, status: f64, severity: Severity) -> CustomError {
         let kept = self.0.lock().unwrap_or_else(PoisonError::into_inner).get(&status.to_bits()).cloned();
-        let lost = "its message was displaced by later ones";
-        kept.unwrap_or_else(|| if status < 0.0 { CustomError::reject(lost) } else { CustomError::new(lost) })
+        let lost = "no reason was kept";
+        kept.unwrap_or_else(|| {
+            if severity == Severity::Fatal {
+                CustomError::new(lost)
+            } else {
+                CustomError::reject(lost)
+            }
+        })
     }
 }

@@ -2,6 +2,7 @@
 
 mod call;
 mod failure;
+mod fragments;
 
 use std::fmt;
 use std::sync::Arc;
@@ -41,6 +42,8 @@ pub struct CustomOp {
     function: Arc<Function>,
     vjp: Option<Arc<Vjp>>,
     jvp: Option<Arc<Jvp>>,
+    stablehlo: Option<String>,
+    stablehlo_vjp: Option<String>,
 }
 
 impl CustomOp {
@@ -51,7 +54,8 @@ impl CustomOp {
         shape: impl Fn(&[Vec<usize>]) -> Result<Vec<usize>, CustomError> + Send + Sync + 'static,
         function: impl Fn(&[ArrayViewD<f64>]) -> Result<ArrayD<f64>, CustomError> + Send + Sync + 'static,
     ) -> CustomOp {
-        CustomOp { name: name.into(), shape: Arc::new(shape), function: Arc::new(function), vjp: None, jvp: None }
+        let (name, shape, function) = (name.into(), Arc::new(shape), Arc::new(function));
+        CustomOp { name, shape, function, vjp: None, jvp: None, stablehlo: None, stablehlo_vjp: None }
     }
 
     /// Gives the derivative as a vector-Jacobian product. `vjp` takes the inputs, the output and a cotangent of the
@@ -82,6 +86,23 @@ impl CustomOp {
             + 'static,
     ) -> CustomOp {
         CustomOp { jvp: Some(Arc::new(jvp)), ..self }
+    }
+
+    /// Gives the function as StableHLO, which an [export](crate::xla) runs in place of the Rust.
+    ///
+    /// `body` is the body of a `func.func` that takes the inputs as `%arg0`, `%arg1`, … and returns the output. In it,
+    /// `!arg0`, `!arg1`, … stand for the types of those arguments, and `!float` for `f64` or `f32`. It rejects its inputs
+    /// by returning a NaN. The text is not checked until XLA compiles it.
+    #[must_use]
+    pub fn stablehlo(self, body: impl Into<String>) -> CustomOp {
+        CustomOp { stablehlo: Some(body.into()), ..self }
+    }
+
+    /// Gives the [`vjp`](CustomOp::vjp) as [StableHLO](CustomOp::stablehlo). Its arguments are the inputs, the output and
+    /// the cotangent, and it returns a gradient for each input. It serves both modes of differentiation.
+    #[must_use]
+    pub fn stablehlo_vjp(self, body: impl Into<String>) -> CustomOp {
+        CustomOp { stablehlo_vjp: Some(body.into()), ..self }
     }
 
     /// The output for these inputs, which may differ in shape.

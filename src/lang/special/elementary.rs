@@ -3,7 +3,7 @@
 use crate::lang::{Bool, Real};
 
 /// The polynomial with these coefficients, from the constant up.
-pub(super) fn polynomial(x: Real, coefficients: impl IntoIterator<Item = f64, IntoIter: DoubleEndedIterator>) -> Real {
+pub(crate) fn polynomial(x: Real, coefficients: impl IntoIterator<Item = f64, IntoIter: DoubleEndedIterator>) -> Real {
     let mut descending = coefficients.into_iter().rev();
     let leading = Real::from(descending.next().unwrap_or(0.0));
     descending.fold(leading, |sum, coefficient| sum * x + coefficient)

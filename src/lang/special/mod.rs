@@ -15,7 +15,7 @@ mod tails;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use elementary::{ln_1m_exp, ln_1p_ratio, Fraction};
+pub(crate) use elementary::{ln_1m_exp, ln_1p_ratio, polynomial, Fraction};
 pub(crate) use gamma::{beta_term, ln_rising};
 pub(crate) use incomplete::{beta_tails, gamma_tails};
 pub(crate) use loops::{integrate, iterate, DEPTH};
