@@ -1,8 +1,15 @@
 //! Data from files: CSV tables, CmdStan's JSON, and labels for axes.
 
 mod axis;
+mod indices;
+mod json;
+mod source;
+mod table;
 
 pub use axis::Axis;
+pub use indices::from_one_based;
+pub use json::Json;
+pub use table::{DecimalMark, Factor, Table};
 
 /// How many names an error lists.
 const MAX_LISTED: usize = 8;
