@@ -1,1 +1,3 @@
 //! From a data file to a posterior that can be trusted, as a user goes, in one binary.
+
+mod analysis;
