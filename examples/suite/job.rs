@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use anyhow::{ensure, Context, Result};
 use genjit::prelude::*;
+use genjit::xla::{Export, Rows};
 use serde::Deserialize;
 
 use crate::data::Data;
@@ -53,11 +54,20 @@ impl<'a> Job<'a> {
             Adapted::Dense => Metric::dense(),
         };
         let preparing = self.began.elapsed();
-        let mut infer = Infer::new(&model).given(given).sampler(Nuts::new().metric(metric));
+        let mut infer = Infer::new(&model).given(&given).sampler(Nuts::new().metric(metric));
         if let Some(start) = self.start {
             infer = infer.start(start);
         }
-        let fit = infer.chains(chains).threads(threads).warmup(warmup).draws(draws).seed(seed).run()?;
+        let infer = infer.chains(chains).threads(threads).warmup(warmup).draws(draws).seed(seed);
+        if let Some(dir) = &self.options.export {
+            let mut export = Export::to(dir);
+            if let Some(shards) = self.options.shards {
+                // The predictors are split where they meet the observations.
+                export = export.rows(given.addresses().fold(Rows::shards(shards), Rows::site));
+            }
+            return Ok(export.sampler(&infer)?);
+        }
+        let fit = infer.run()?;
         let out = self.options.out.as_ref().context("--out is needed")?;
         fit.write_csv(out)?;
         let timing = serde_json::json!({

@@ -4,9 +4,11 @@
 //! suite NAME --data FILE --out DIR [--chains N] [--threads N] [--warmup N] [--draws N] [--seed N]
 //!       [--metric fisher|fisher_diagonal|diagonal|dense]
 //! suite NAME --data FILE --points FILE
+//! suite NAME --data FILE --export DIR [--shards N]
 //! ```
 //!
-//! The second form compares the model's log joint density with the `points` of a reference file.
+//! The second form compares the model's log joint density with the `points` of a reference file. The third writes the
+//! sampler for `xla/run.py`.
 
 mod data;
 mod job;
@@ -68,11 +70,17 @@ struct Options {
     #[arg(long)]
     data: PathBuf,
     /// The folder for the draws and timing.json
-    #[arg(long, required_unless_present = "points")]
+    #[arg(long, required_unless_present_any = ["points", "export"])]
     out: Option<PathBuf>,
     /// Instead of sampling, check the log density against the points of this reference file
     #[arg(long, conflicts_with = "out")]
     points: Option<PathBuf>,
+    /// Instead of sampling, write the sampler and the log density to this folder, as StableHLO
+    #[arg(long, conflicts_with_all = ["out", "points"])]
+    export: Option<PathBuf>,
+    /// Split the rows of the export across this many devices
+    #[arg(long, conflicts_with_all = ["out", "points"])]
+    shards: Option<usize>,
     #[arg(long, default_value_t = 4)]
     chains: usize,
     #[arg(long, default_value_t = 1)]

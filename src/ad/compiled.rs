@@ -7,7 +7,7 @@ use ndarray::{ArrayD, ArrayViewD};
 
 use super::arguments::{Arguments, Port, TracedFunction};
 use crate::backend::{self, Workspace};
-use crate::ir::{trace, Dtype, Options, Type};
+use crate::ir::{trace, Dtype, Function, Options, Type};
 use crate::lang::hooks::Leaves;
 use crate::lang::with_nodes;
 use crate::optimize::optimize;
@@ -23,18 +23,24 @@ use crate::{Error, ErrorKind, Result, Traced};
 /// If the shapes are too many or too few, or tracing fails, as when shapes do not fit together.
 #[track_caller]
 pub fn compile<A: Traced>(function: impl TracedFunction<A>, shapes: &[&[usize]]) -> Result<Compiled> {
+    let (location, traced) = (Location::caller(), traced_at(function, shapes)?);
+    let workspace = optimize(&traced).and_then(|optimized| backend::Compiled::new(&optimized)?.workspace());
+    Ok(Compiled {
+        workspace: workspace.map_err(|error| error.at(location))?,
+        ports: traced.types(&traced.body.params).into_iter().map(Port::new).collect(),
+        results: traced.types(&traced.body.results),
+    })
+}
+
+/// `function` for arguments of the given shapes, not yet optimised.
+#[track_caller]
+pub(crate) fn traced_at<A: Traced>(function: impl TracedFunction<A>, shapes: &[&[usize]]) -> Result<Function> {
     let (location, args) = (Location::caller(), A::poisoned());
     let params = parameters(&Leaves::of(&args).dtypes, shapes).map_err(|error| error.at(location))?;
     let traced = trace::function("function", &params, Options { limited: true, ..Options::default() }, |params| {
         function.trace(with_nodes(&args, params)).0
     })?;
-    traced.refuse_sites("a function that is not a model")?;
-    let workspace = optimize(&traced).and_then(|optimized| backend::Compiled::new(&optimized)?.workspace());
-    Ok(Compiled {
-        workspace: workspace.map_err(|error| error.at(location))?,
-        ports: params.into_iter().map(Port::new).collect(),
-        results: traced.types(&traced.body.results),
-    })
+    traced.refuse_sites("a function that is not a model").map(|()| traced)
 }
 
 fn parameters(dtypes: &[Dtype], shapes: &[&[usize]]) -> Result<Vec<Type>> {

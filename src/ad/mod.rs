@@ -22,6 +22,8 @@ mod arguments;
 mod compiled;
 mod derivatives;
 
+pub(crate) use arguments::TracedFunction;
+pub(crate) use compiled::traced_at;
 pub use compiled::{compile, Compiled, Results};
 pub use derivatives::{
     gradient, hessian, hessian_vector_product, jacobian, jvp, stop_gradient, value_and_gradient, vjp,

@@ -30,32 +30,34 @@ impl TracedChain {
     pub(super) fn chunk(&self, limit: usize, first_row: usize) -> Result<Function> {
         let mut params: Vec<Type> = self.initial_state(0)?.iter().map(|part| part.ty().clone()).collect();
         params.push(Type::scalar(Dtype::I64));
-        let (tuner, potential) = (&self.tuner, &self.potential);
-        let body = |args: &[Node]| {
-            let (count, parts) = (args[args.len() - 1], &args[..args.len() - 1]);
-            let state = with_nodes(&tuner.initial(Key::new(count, count)), parts);
-            let start = (state, potential.at(state.position), tuner.open_trees());
-            let looped = repeat(count, limit, &nodes_of(&start), |_, carried| {
-                let (state, place, open_trees): (State, Place, _) = with_nodes(&start, carried);
-                let used = tuner.prepare(state, &|| (potential.clone(), place, true.into()));
-                let key = used.key.child(used.iteration).child(1);
-                let (transition, open_trees) = tuner.transition(used, potential, place, open_trees, key);
-                let next = tuner.conclude(tuner.learn(used, potential, &transition));
-                Step::next(
-                    nodes_of(&(next, transition.draw.place, open_trees)),
-                    nodes_of(&(
-                        self.row(used, &transition, first_row),
-                        Real::from(transition.was_rejected()),
-                        transition.end.position,
-                    )),
-                )
-            });
-            let (mut state, place, _) = with_nodes(&start, &looped.state);
-            state.position = place.position;
-            let (rows, ends) = looped.stacks.split_at(looped.stacks.len().min(1));
-            [&nodes_of(&state), rows, &nodes_of(&(place.log_density, place.gradient)), ends].concat()
-        };
+        let body = |args: &[Node]| self.iterate(&args[..args.len() - 1], args[args.len() - 1], limit, first_row);
         trace::function("chunk", &params, Options::default(), |args| trace::pinned(self.location, || body(args)))
+    }
+
+    /// Emits the body of a [`chunk`](Self::chunk), from the `parts` of a state.
+    pub(super) fn iterate(&self, parts: &[Node], count: Node, limit: usize, first_row: usize) -> Vec<Node> {
+        let (tuner, potential) = (&self.tuner, &self.potential);
+        let state = with_nodes(&tuner.initial(Key::new(count, count)), parts);
+        let start = (state, potential.at(state.position), tuner.open_trees());
+        let looped = repeat(count, limit, &nodes_of(&start), |_, carried| {
+            let (state, place, open_trees): (State, Place, _) = with_nodes(&start, carried);
+            let used = tuner.prepare(state, &|| (potential.clone(), place, true.into()));
+            let key = used.key.child(used.iteration).child(1);
+            let (transition, open_trees) = tuner.transition(used, potential, place, open_trees, key);
+            let next = tuner.conclude(tuner.learn(used, potential, &transition));
+            Step::next(
+                nodes_of(&(next, transition.draw.place, open_trees)),
+                nodes_of(&(
+                    self.row(used, &transition, first_row),
+                    Real::from(transition.was_rejected()),
+                    transition.end.position,
+                )),
+            )
+        });
+        let (mut state, place, _) = with_nodes(&start, &looped.state);
+        state.position = place.position;
+        let (rows, ends) = looped.stacks.split_at(looped.stacks.len().min(1));
+        [&nodes_of(&state), rows, &nodes_of(&(place.log_density, place.gradient)), ends].concat()
     }
 
     /// The [`STATISTICS`], then the outputs. `state` is the one in which the transition was made.

@@ -184,27 +184,31 @@ impl Gradient {
     pub(super) fn tuner(&self, density: &Function, varies: bool, warmup: usize) -> Result<Tuner> {
         let Gradient { engine, step_size, averaging, max_energy_error, .. } = *self;
         let dimension = density.ty(density.body.params[0]).len();
-        let (windows, fisher) = match self.metric.adaptation {
-            Adaptation::Fixed => (vec![], None),
-            Adaptation::Stan => {
-                (self.windows.map_or_else(|| windows::boundaries(warmup), |it| windows::doubling(warmup, it)), None)
-            }
-            Adaptation::Fisher { may_correct } => {
-                let fisher = if may_correct && !varies {
-                    Fisher::corrected(dimension, density.work())
-                } else {
-                    Fisher::DIAGONAL
-                };
-                let lengths = self.windows.unwrap_or_else(|| windows::early(warmup));
-                let windows = windows::gradual(warmup, lengths);
-                let fisher = (!windows.is_empty()).then_some(fisher);
-                (windows, fisher)
-            }
+        let windows = self.boundaries(warmup);
+        let fisher = match self.metric.adaptation {
+            Adaptation::Fisher { may_correct } if !windows.is_empty() => Some(match may_correct && !varies {
+                true => Fisher::corrected(dimension, density.work()),
+                false => Fisher::DIAGONAL,
+            }),
+            _ => None,
         };
         let form = if fisher.is_some_and(|it| it.reach == Reach::Dense) { Form::Dense } else { self.metric.form };
         let low_rank = self.metric.low_rank.clone().filter(|_| !varies).map(|[_, directions, core]| [directions, core]);
         let plan = Plan { engine, form, windows, step_size, averaging, max_energy_error };
-        Ok(Tuner { plan, warmup, factor: self.metric.factor(dimension)?, low_rank, fisher })
+        Ok(Tuner { plan, warmup, factor: self.metric.factor(dimension)?, low_rank, fisher, open_schedule: None })
+    }
+
+    /// Where the windows that adapt the metric begin and end.
+    pub(super) fn boundaries(&self, warmup: usize) -> Vec<usize> {
+        match self.metric.adaptation {
+            Adaptation::Fixed => vec![],
+            Adaptation::Stan => {
+                self.windows.map_or_else(|| windows::boundaries(warmup), |it| windows::doubling(warmup, it))
+            }
+            Adaptation::Fisher { .. } => {
+                windows::gradual(warmup, self.windows.unwrap_or_else(|| windows::early(warmup)))
+            }
+        }
     }
 
     /// Checks all but the metric, which needs the model.

@@ -16,6 +16,7 @@ mod log_density;
 mod metric;
 mod moves;
 mod nuts;
+mod portable;
 mod progress;
 mod running;
 mod sampler;
@@ -34,9 +35,10 @@ pub use gradient::{Hmc, Nuts};
 pub use log_density::LogDensity;
 pub use metric::Metric;
 pub use moves::{Current, Gibbs, Kernel, MoveOutcome, Propose, RandomWalk, Resimulate};
+pub(crate) use portable::Portable;
 pub use sampler::Sampler;
 pub(crate) use settings::check_count;
-pub(crate) use start::{first_start, unusable, Source};
+pub(crate) use start::{first_start, unusable, Source, SOURCES};
 
 /// Samples a model's posterior, giving a `Result` of a [`Fit`](crate::Fit).
 ///

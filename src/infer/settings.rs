@@ -7,7 +7,7 @@ use crate::ir::Location;
 use crate::{Choices, Error, ErrorKind, Result};
 
 const MAX_CHAINS: usize = 10_000;
-const MAX_ITERATIONS: usize = 1_000_000_000;
+pub(super) const MAX_ITERATIONS: usize = 1_000_000_000;
 
 #[derive(Clone, Debug)]
 pub(super) struct Settings<'a> {

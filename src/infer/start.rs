@@ -3,7 +3,7 @@
 use crate::{Error, ErrorKind, Result};
 
 /// Where candidates come from, in order, and how many from each. A box is centred on 0 on the unconstrained scale.
-const SOURCES: [(Source, usize); 4] =
+pub(crate) const SOURCES: [(Source, usize); 4] =
     [(Source::Box(2.0), 50), (Source::Prior, 100), (Source::Box(0.1), 10), (Source::Box(20.0), 40)];
 
 #[derive(Clone, Copy)]

@@ -40,6 +40,17 @@ pub(super) const SCALE: usize = 2;
 const LEAPFROGS: usize = 3;
 const CORRECTION: usize = 4;
 
+/// What the arrays at those places are called in an export.
+pub(super) const ROLES: [(usize, &str); 7] = [
+    (POSITION, "position"),
+    (STEP_SIZE, "step_size"),
+    (SCALE, "scale"),
+    (LEAPFROGS, "leapfrogs"),
+    (CORRECTION, "is_corrected"),
+    (CORRECTION + 1, "directions"),
+    (CORRECTION + 2, "core"),
+];
+
 /// Gives the density, the chain's place in it, and whether a trajectory can start there.
 pub(super) type Locate<'a> = &'a (dyn Fn() -> (Potential, Place, Bool) + Sync);
 
@@ -52,9 +63,25 @@ pub(super) struct Tuner {
     pub low_rank: Option<[Tensor; 2]>,
     /// How the metric is estimated, if not from the draws alone.
     pub fisher: Option<Fisher>,
+    /// What an export takes as arguments, in place of `warmup` and the plan's windows.
+    pub open_schedule: Option<Schedule>,
+}
+
+/// The length of warm-up and the boundaries of its windows, as traced code reads them. The last may be repeated.
+#[derive(Clone)]
+pub(super) struct Schedule {
+    pub warmup: Int,
+    pub windows: Vec<Int>,
 }
 
 impl Tuner {
+    fn schedule(&self) -> Schedule {
+        self.open_schedule.clone().unwrap_or_else(|| Schedule {
+            warmup: self.warmup.into(),
+            windows: self.plan.windows.iter().map(|&boundary| boundary.into()).collect(),
+        })
+    }
+
     pub(super) fn dimension(&self) -> usize {
         self.factor.shape()[0]
     }
@@ -86,16 +113,17 @@ impl Tuner {
         OpenTrees::new(if let Engine::Nuts { max_depth } = self.plan.engine { max_depth } else { 1 }, self.dimension())
     }
 
-    /// Whether one of the windows that are `counted` ends just before `iteration`, and warm-up goes on.
-    fn follows_window(&self, iteration: Int, counted: impl Fn(usize) -> bool) -> Bool {
-        let ends = self.plan.windows.iter().skip(1).filter(|&&end| end < self.warmup && counted(end));
-        ends.fold(false.into(), |found, &end| found | iteration.eq(end))
+    /// Whether one of the `first` so many windows ends just before `iteration`, and warm-up goes on.
+    fn follows_window(&self, iteration: Int, first: usize) -> Bool {
+        let Schedule { warmup, windows } = self.schedule();
+        let ends = windows.into_iter().skip(1).take(first);
+        ends.fold(Bool::from(false), |found, end| found | iteration.eq(end)) & iteration.lt(warmup)
     }
 
-    /// Whether the step size is sought afresh after the window with this `end`. An estimate from gradients soon stops
-    /// changing much, so only its first two are followed by a search.
-    fn restarts_at(&self, end: usize) -> bool {
-        self.fisher.is_none() || self.plan.windows.iter().take(3).any(|&early| early == end)
+    /// After how many windows the step size is sought afresh. An estimate from gradients soon stops changing much, so only
+    /// its first two are followed by a search.
+    fn restarts(&self) -> usize {
+        self.fisher.map_or(usize::MAX, |_| 2)
     }
 
     /// A correction that is being estimated is left out of the first searches, whose code it would double.
@@ -118,11 +146,11 @@ impl Tuner {
     pub(super) fn prepare(&self, mut state: State, locate: Locate) -> State {
         let adapts_step: bool = self.plan.step_size.is_none();
         let guesses_metric: bool = self.fisher.is_some();
-        if self.follows_window(state.iteration, |_| true) {
+        if self.follows_window(state.iteration, usize::MAX) {
             state = self.end_window(state);
         }
         if adapts_step | guesses_metric {
-            if self.follows_window(state.iteration, |end| self.restarts_at(end)) | (state.iteration == 0) {
+            if self.follows_window(state.iteration, self.restarts()) | (state.iteration == 0) {
                 let (potential, place, can_start) = locate();
                 if can_start {
                     if guesses_metric {
@@ -148,7 +176,7 @@ impl Tuner {
     /// The steps after which a trajectory does not double. While windows are short, a better metric comes sooner than a
     /// long trajectory would end.
     fn budget(&self, iteration: Int) -> Int {
-        let end = if self.fisher.is_some() { self.warmup / 10 * 3 } else { 0 };
+        let end = if self.fisher.is_some() { self.schedule().warmup / 10i64 * 3i64 } else { 0.into() };
         iteration.lt(end).select((iteration >> 1i64).max(7), i64::MAX)
     }
 
@@ -194,13 +222,13 @@ impl Tuner {
     pub(super) fn learn(&self, mut state: State, potential: &Potential, transition: &Transition) -> State {
         let adapts_step: bool = self.plan.step_size.is_none();
         if adapts_step {
-            if state.iteration < self.warmup {
+            if state.iteration < self.schedule().warmup {
                 let shortfall = self.plan.averaging.target_accept - transition.acceptance;
                 state.dual_average = state.dual_average.update(shortfall, &self.plan.averaging);
                 state.step_size = state.dual_average.current();
             }
         }
-        if let [first, .., last] = self.plan.windows[..] {
+        if let [first, .., last] = self.schedule().windows[..] {
             if (first <= state.iteration) & (state.iteration < last) {
                 let (place, active) = (transition.draw.place, potential.active);
                 match self.fisher {
@@ -230,7 +258,7 @@ impl Tuner {
         // No iterations are left in which to tune a step size for the metric of a window that ends with warm-up.
         let ends_window: bool = self.fisher.is_none() && self.plan.windows.last() == Some(&self.warmup);
         state.iteration += 1;
-        if state.iteration == self.warmup {
+        if state.iteration == self.schedule().warmup {
             if adapts_step {
                 state = self.settle(state);
             }

@@ -8,7 +8,7 @@ use super::missing::Fate;
 use super::statement::Kind;
 use super::{Choices, Program};
 use crate::address::Address;
-use crate::ir::{element_count, Dtype, Scalar, Tensor};
+use crate::ir::{element_count, Binary, Dtype, Node, Scalar, Severity, Tensor, Window};
 use crate::{Error, ErrorKind, Result};
 
 /// What is given for each site.
@@ -62,13 +62,24 @@ impl<'p> Constraints<'p> {
             return Err(site.error_at(flat, ErrorKind::Data, format!("the given value {value} is not {wanted}")));
         }
         match constraint.named.iter().find(|(_, range)| !range.is_empty() && !range.clone().any(&reached)) {
-            Some((address, _)) => Err(refuse(
-                site,
-                address,
-                ErrorKind::Address,
-                "a value is given, but the model does not reach it".into(),
-            )),
+            Some((address, _)) => Err(unreached(site, address)),
             None => Ok(()),
+        }
+    }
+
+    /// Emits the same checks, for flags that only a run can give.
+    pub(crate) fn require_reached(&self, id: SiteId, reached: Node) {
+        let (site, Some(constraint)) = (&self.program.graph.sites[id], self.get(id)) else { return };
+        let (mut is_unfit, path, location) = (vec![false; site.ty.len()], site.path.clone(), site.location);
+        constraint.unfit.iter().for_each(|&(flat, _)| is_unfit[flat] = true);
+        (!(reached & Node::data(Tensor::of(&site.ty.shape, is_unfit)))).check(Severity::Fatal, &[], move |evidence| {
+            let element = if evidence.element.is_empty() { String::new() } else { format!("{:?}", evidence.element) };
+            let error = Error::new(ErrorKind::Data, "the given value is NaN, or not of the kind that this site needs");
+            error.for_address(format!("{path}{element}")).at(location)
+        });
+        for (address, range) in constraint.named.iter().filter(|(_, range)| !range.is_empty()) {
+            let (own, error) = (reached.flatten().slice(Window::range(0, range.clone())), unreached(site, address));
+            own.reduce_all(Binary::Or).check(Severity::Fatal, &[], move |_| error.clone());
         }
     }
 
@@ -158,6 +169,10 @@ impl Constraint {
 
 fn event_len(site: &Site) -> usize {
     element_count(&site.ty.shape[site.batch_shape().len()..])
+}
+
+fn unreached(site: &Site, address: &Address) -> Error {
+    refuse(site, address, ErrorKind::Address, "a value is given, but the model does not reach it".into())
 }
 
 fn refuse(site: &Site, address: &Address, kind: ErrorKind, message: String) -> Error {

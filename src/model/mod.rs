@@ -9,6 +9,7 @@ mod conditioned;
 mod constraints;
 mod coordinates;
 mod density;
+mod exporting;
 mod flow;
 mod graph;
 mod inspect;

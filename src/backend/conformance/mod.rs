@@ -2,6 +2,7 @@
 //! that this processor has, with operands as arguments and as data. With [`xla`] at hand, it runs there instead.
 
 mod arrays;
+mod collectives;
 mod control;
 mod edges;
 mod elementwise;

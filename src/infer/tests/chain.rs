@@ -16,7 +16,7 @@ fn run(chunks: &[usize]) -> (Vec<Vec<Tensor>>, Vec<u64>) {
     let outputs = trace::function("outputs", &[vector_type(3)], Options::default(), <[_]>::to_vec).unwrap();
     let (potential, location) = (gaussian(&[1.0, 0.01, 25.0]), std::panic::Location::caller());
     let (plan, factor) = (testing::plan(&[75, 100, 150]), Tensor::full(&[3], 1.0));
-    let tuner = Tuner { plan, warmup: WARMUP, factor, low_rank: None, fisher: None };
+    let tuner = Tuner { plan, warmup: WARMUP, factor, low_rank: None, fisher: None, open_schedule: None };
     let sampler = TracedChain { potential, outputs, tuner, location };
     let compiled = Compiled::new(&optimize(&sampler.chunk(ITERATIONS, WARMUP).unwrap()).unwrap()).unwrap();
     let (mut state, mut rows) = (sampler.initial_state(5).unwrap(), vec![]);
