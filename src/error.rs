@@ -2,20 +2,24 @@
 
 use std::fmt;
 use std::panic::Location;
+use std::sync::Arc;
+
+use crate::Fit;
 
 /// The result of anything in genjit that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong, at which address and on which line of the model.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub struct Error(Box<Details>);
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 struct Details {
     kind: ErrorKind,
     message: String,
     address: Option<String>,
     location: Option<&'static Location<'static>>,
+    partial_fit: Option<Arc<Fit>>,
 }
 
 /// The kinds of [`Error`] that a program may want to tell apart.
@@ -52,7 +56,7 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Error(Box::new(Details { kind, message: message.into(), address: None, location: None }))
+        Error(Box::new(Details { kind, message: message.into(), address: None, location: None, partial_fit: None }))
     }
 
     /// Names the line, unless a more specific one is already named.
@@ -73,6 +77,17 @@ impl Error {
         self
     }
 
+    pub(crate) fn with_partial_fit(mut self, fit: Fit) -> Self {
+        self.0.partial_fit = Some(Arc::new(fit));
+        self
+    }
+
+    /// The draws that a run had made, if a chain of it failed or a file could not be written. The fit's summary tells of
+    /// the failure.
+    pub fn partial_fit(&self) -> Option<&Fit> {
+        self.0.partial_fit.as_deref()
+    }
+
     /// The kind of fault.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
@@ -86,6 +101,14 @@ impl Error {
     /// The place in the user's source.
     pub fn location(&self) -> Option<&'static Location<'static>> {
         self.0.location
+    }
+}
+
+/// The draws that an error holds do not count.
+impl PartialEq for Error {
+    fn eq(&self, other: &Error) -> bool {
+        let [own, other] = [self, other].map(|it| (it.kind(), &it.0.message, it.address(), it.location()));
+        own == other
     }
 }
 

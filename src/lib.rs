@@ -43,7 +43,8 @@ pub use error::{Error, ErrorKind, Result};
 pub use generative::{CompiledModel, ParticleFilter, ParticleFilterBuilder, Particles, SavedTrace, StepInput, Trace};
 pub use genjit_macros::{generative, r#gen, traced, Traced};
 pub use infer::{
-    Current, Gibbs, Hmc, Infer, Kernel, LogDensity, Metric, MoveOutcome, Nuts, Propose, RandomWalk, Resimulate, Sampler,
+    Cancel, Current, Gibbs, Hmc, Infer, Kernel, LogDensity, Metric, MoveOutcome, Nuts, Phase, Progress, Propose,
+    RandomWalk, Resimulate, Sampler,
 };
 pub use lang::{
     parallel, unroll, Bool, CustomError, CustomOp, GpKernel, Int, IntoAxes, IntoShape, KeepDims, Parallel, Real, Rk4,
@@ -51,7 +52,7 @@ pub use lang::{
 };
 pub use model::{density, AddressGraph, ChoiceValue, Choices, Missing, Model, Rewrite, Selection, SiteInfo, SiteKind};
 pub use optimize::Explanation;
-pub use posterior::{Fit, Rejection, Row, Summary, Undefined};
+pub use posterior::{Advice, Concern, Fit, Rejection, Row, Summary, Undefined};
 pub use {ndarray, rand};
 
 /// The names that models use, for `use genjit::prelude::*`.
@@ -136,6 +137,10 @@ struct SamplingManual;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/results.md")]
 struct ResultsManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/running.md")]
+struct RunningManual;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/rewrites.md")]

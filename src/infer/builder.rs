@@ -2,15 +2,18 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::path::PathBuf;
-use std::time::Instant;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use super::driver::{self, Ended, Goal};
 use super::moves::Composed;
+use super::progress::Listener;
 use super::sampler::Recipe;
 use super::scheme::Scheme;
 use super::settings::Settings;
 use super::whole::Whole;
-use super::{driver, Nuts, Sampler};
+use super::{Cancel, Nuts, Progress, Sampler};
 use crate::model::{Program, Target};
 use crate::optimize::journal::without;
 use crate::{Choices, Fit, Model, Result};
@@ -50,6 +53,7 @@ impl<'a, F: Fn() -> R, R> Infer<'a, F> {
             draws: 1000,
             thin: 1,
             keeps_warmup: false,
+            keep: None,
             seed: None,
             sampler: Nuts::new().into(),
             start: None,
@@ -57,6 +61,9 @@ impl<'a, F: Fn() -> R, R> Infer<'a, F> {
             resume: None,
             checkpoint_every: None,
             progress: true,
+            on_progress: None,
+            cancel: None,
+            time_limit: None,
             debug: false,
             location,
         };
@@ -102,6 +109,13 @@ impl<'a, F: Fn() -> R, R> Infer<'a, F> {
     /// Whether to keep the iterations of warm-up too, for [`Fit::warmup_draws`] and the CSV files; by default not.
     pub fn keep_warmup(mut self, keep: bool) -> Self {
         self.settings.keeps_warmup = keep;
+        self
+    }
+
+    /// Keeps the draws of these addresses only, and the sampler's statistics. Each is a whole sampled or recorded value, or
+    /// a nested model. It does not change the draws, but the diagnostics see only what is kept.
+    pub fn keep(mut self, addresses: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        self.settings.keep = Some(addresses.into_iter().map(|address| address.as_ref().to_owned()).collect());
         self
     }
 
@@ -159,14 +173,48 @@ impl<'a, F: Fn() -> R, R> Infer<'a, F> {
         self
     }
 
+    /// Calls `listener` with what the bars show: as each chain begins, at least every 256 iterations, and as it ends.
+    ///
+    /// It runs on the chain's thread, which waits for it.
+    pub fn on_progress(mut self, listener: impl Fn(&Progress) + Send + Sync + 'a) -> Self {
+        self.settings.on_progress = Some(Listener(Arc::new(listener)));
+        self
+    }
+
+    /// Stops the chains when this token is cancelled. The fit then has the draws so far, and is not
+    /// [complete](Fit::is_complete).
+    pub fn cancel(mut self, token: &Cancel) -> Self {
+        self.settings.cancel = Some(token.clone());
+        self
+    }
+
+    /// Stops the chains, as [`cancel`](Self::cancel) does, this long after `run` is called.
+    pub fn time_limit(mut self, limit: Duration) -> Self {
+        self.settings.time_limit = Some(limit);
+        self
+    }
+
     /// Traces and compiles the model, and samples it.
     ///
     /// # Errors
     ///
     /// If a setting is out of range, the model or its observations are at fault, no starting point is found, or a
-    /// checkpoint cannot be saved or resumed.
+    /// checkpoint cannot be saved or resumed. If one chain fails the others go on, and their draws are in
+    /// [`Error::partial_fit`](crate::Error::partial_fit).
     pub fn run(self) -> Result<Fit> {
-        self.drive(false, driver::sample)
+        self.drive(Goal::Fit, Ended::into_fit)
+    }
+
+    /// Writes the draws to `chain-1.csv`, `chain-2.csv`, ... as they are made, and holds none in memory. The files are
+    /// those of [`Fit::write_csv`], and the folder must have none yet. Gives each chain's last [`Progress`].
+    ///
+    /// # Errors
+    ///
+    /// As for [`run`](Self::run). A folder that cannot be written is found before any sampling. If a write fails later,
+    /// all chains stop, the files end with a whole row, and the draws that they lack are in
+    /// [`Error::partial_fit`](crate::Error::partial_fit).
+    pub fn run_to_csv(self, dir: impl AsRef<Path>) -> Result<Vec<Progress>> {
+        self.drive(Goal::Csv(dir.as_ref()), Ended::into_progress)
     }
 
     /// Runs each chain until it has made this many iterations in all, warm-up included, or has finished. It is then
@@ -176,14 +224,14 @@ impl<'a, F: Fn() -> R, R> Infer<'a, F> {
     ///
     /// As for [`run`](Self::run), and if there is no folder to save to.
     pub fn run_until(self, iterations: usize) -> Result<()> {
-        self.drive(true, |scheme, settings, began| driver::run_until(scheme, settings, began, iterations).map(drop))
+        self.drive(Goal::Until(iterations), Ended::into_progress).map(drop)
     }
 
-    fn drive<T>(&self, stops_early: bool, job: impl FnOnce(&dyn Scheme, &Settings, Instant) -> Result<T>) -> Result<T> {
+    fn drive<T>(&self, goal: Goal, take: fn(Ended) -> Result<T>) -> Result<T> {
         let (began, settings) = (Instant::now(), &self.settings);
-        let scheme =
-            settings.validate(stops_early).and_then(|()| bind(Program::of(self.model)?, &self.given, settings));
-        scheme.and_then(|scheme| job(&*scheme, settings, began)).map_err(|error| error.at(settings.location))
+        let scheme = settings.validate(goal).and_then(|()| bind(Program::of(self.model)?, &self.given, settings));
+        let ended = scheme.and_then(|scheme| driver::run(&*scheme, settings, goal, began));
+        ended.and_then(take).map_err(|error| error.at(settings.location))
     }
 }
 

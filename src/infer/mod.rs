@@ -12,6 +12,7 @@ mod fisher;
 mod gradient;
 mod hamiltonian;
 mod hmc;
+mod kept;
 mod log_density;
 mod metric;
 mod moves;
@@ -23,6 +24,8 @@ mod sampler;
 mod scheme;
 mod settings;
 mod start;
+mod stopping;
+mod stream;
 #[cfg(test)]
 mod tests;
 mod transition;
@@ -36,9 +39,11 @@ pub use log_density::LogDensity;
 pub use metric::Metric;
 pub use moves::{Current, Gibbs, Kernel, MoveOutcome, Propose, RandomWalk, Resimulate};
 pub(crate) use portable::Portable;
+pub use progress::{Phase, Progress};
 pub use sampler::Sampler;
 pub(crate) use settings::check_count;
 pub(crate) use start::{first_start, unusable, Source, SOURCES};
+pub use stopping::Cancel;
 
 /// Samples a model's posterior, giving a `Result` of a [`Fit`](crate::Fit).
 ///

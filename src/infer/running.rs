@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::kept::Kept;
 use crate::backend::Workspace;
 use crate::ir::Tensor;
 use crate::posterior::{Engine, Rejection, Run};
@@ -55,12 +56,14 @@ pub(super) struct Totals {
 pub(super) struct Record {
     /// The rows that are kept, with those of warm-up first.
     pub rows: Vec<f64>,
+    /// How many rows came before those, and have gone to a file.
+    pub streamed: usize,
     pub totals: Totals,
 }
 
 impl Record {
     /// Takes in the row of the next iteration. Thinning keeps the first row of each phase, and every `thin`th after it.
-    pub(super) fn add(&mut self, run: &Run, row: &[f64]) {
+    pub(super) fn add(&mut self, run: &Run, kept: &Kept, row: &[f64]) {
         let is_kept = match self.totals.iterations.checked_sub(run.warmup) {
             None => run.keeps_warmup && self.totals.iterations.is_multiple_of(run.thin),
             Some(draw) => {
@@ -77,7 +80,7 @@ impl Record {
             }
         };
         if is_kept {
-            self.rows.extend_from_slice(row);
+            kept.append(row, &mut self.rows);
         }
         self.totals.iterations += 1;
     }

@@ -38,6 +38,9 @@ pub(super) trait Scheme: Sync {
     /// Why trajectories of the last advance, which made this many iterations, ended at points with no density.
     fn rejections(&self, chain: &Running, iterations: usize) -> Vec<Error>;
 
+    /// Which array of the state is the step size of the first gradient sampler, if there is one.
+    fn step_size_at(&self) -> Result<Option<usize>>;
+
     /// Tells a chain what its final state has learnt and counted.
     fn finish(&self, state: &[Tensor], chain: &mut Chain) -> Result<()>;
 

@@ -1,8 +1,11 @@
 //! The settings of a fit, and the checks of their ranges.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use super::Sampler;
+use super::driver::Goal;
+use super::progress::Listener;
+use super::{Cancel, Sampler};
 use crate::ir::Location;
 use crate::{Choices, Error, ErrorKind, Result};
 
@@ -17,6 +20,7 @@ pub(super) struct Settings<'a> {
     pub draws: usize,
     pub thin: usize,
     pub keeps_warmup: bool,
+    pub keep: Option<Vec<String>>,
     pub seed: Option<u64>,
     pub sampler: Sampler<'a>,
     pub start: Option<Choices>,
@@ -24,12 +28,15 @@ pub(super) struct Settings<'a> {
     pub resume: Option<PathBuf>,
     pub checkpoint_every: Option<usize>,
     pub progress: bool,
+    pub on_progress: Option<Listener<'a>>,
+    pub cancel: Option<Cancel>,
+    pub time_limit: Option<Duration>,
     pub debug: bool,
     pub location: Location,
 }
 
 impl Settings<'_> {
-    pub(super) fn validate(&self, stops_early: bool) -> Result<()> {
+    pub(super) fn validate(&self, goal: Goal) -> Result<()> {
         check_count("chains", self.chains, 1, MAX_CHAINS)?;
         check_count("threads", self.threads.unwrap_or(1), 1, MAX_CHAINS)?;
         check_count("warmup", self.warmup, 0, MAX_ITERATIONS)?;
@@ -38,7 +45,12 @@ impl Settings<'_> {
         check_count("checkpoint_every", self.checkpoint_every.unwrap_or(1), 1, MAX_ITERATIONS)?;
         let message = match (&self.checkpoint, &self.resume) {
             (Some(_), Some(_)) => "give `checkpoint` or `resume`, not both: a resumed run saves to its own folder",
-            (None, None) if stops_early => "`run_until` needs a folder to save to, from `checkpoint` or `resume`",
+            (Some(_), None) | (None, Some(_)) if matches!(goal, Goal::Csv(_)) => {
+                "`run_to_csv` cannot be combined with `checkpoint` or `resume`"
+            }
+            (None, None) if matches!(goal, Goal::Until(_)) => {
+                "`run_until` needs a folder to save to, from `checkpoint` or `resume`"
+            }
             (None, None) if self.checkpoint_every.is_some() => {
                 "`checkpoint_every` needs a folder to save to, from `checkpoint` or `resume`"
             }

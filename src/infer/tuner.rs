@@ -35,7 +35,7 @@ pub(super) struct State {
 }
 
 pub(super) const POSITION: usize = 0;
-const STEP_SIZE: usize = 1;
+pub(super) const STEP_SIZE: usize = 1;
 pub(super) const SCALE: usize = 2;
 const LEAPFROGS: usize = 3;
 const CORRECTION: usize = 4;

@@ -12,7 +12,7 @@ use super::running::Running;
 use super::scheme::{nothing_to_sample, Scheme};
 use super::settings::Settings;
 use super::start::{first_start, unusable, Source};
-use super::tuner::{Tuner, POSITION};
+use super::tuner::{Tuner, POSITION, STEP_SIZE};
 use crate::backend::Compiled;
 use crate::ir::random::Stream;
 use crate::ir::{interpret, Function, Shared, Tensor};
@@ -160,6 +160,10 @@ impl Scheme for Whole {
 
     fn rejections(&self, chain: &Running, iterations: usize) -> Vec<Error> {
         self.explainer.causes(chain, REJECTED, iterations, || self.target.strict())
+    }
+
+    fn step_size_at(&self) -> Result<Option<usize>> {
+        Ok(Some(STEP_SIZE))
     }
 
     fn finish(&self, state: &[Tensor], chain: &mut Chain) -> Result<()> {

@@ -1,6 +1,8 @@
 //! Which values of a model are computed from which. A random choice starts afresh: nothing flows into it,
 //! unless it is untraced.
 
+use rustc_hash::FxHashSet;
+
 use super::graph::Graph;
 use super::statement::Kind;
 use crate::ir::{Function, Op, Value};
@@ -65,6 +67,17 @@ impl Flow {
         self.operands.spread(seeds)
     }
 
+    /// The values that [`upstream`](Self::upstream) would mark, at a cost that follows their number and not the model's size.
+    pub(super) fn sources(&self, mut pending: Vec<Value>) -> FxHashSet<Value> {
+        let mut found = FxHashSet::default();
+        while let Some(value) = pending.pop() {
+            if found.insert(value) {
+                pending.extend(self.operands.targets(value));
+            }
+        }
+        found
+    }
+
     fn pair(&mut self, sources: &[Value], targets: &[Value]) {
         for (&source, &target) in sources.iter().zip(targets) {
             self.users.add(source, target);
@@ -85,6 +98,11 @@ impl Edges {
         self.links.push((to, next));
     }
 
+    fn targets(&self, value: Value) -> impl Iterator<Item = Value> + '_ {
+        let follow = move |link: Option<u32>| link.map(|link| self.links[link as usize]);
+        std::iter::successors(follow(self.first[value.index()]), move |&(_, next)| follow(next)).map(|(to, _)| to)
+    }
+
     fn spread<T: Copy>(&self, seeds: impl IntoIterator<Item = (Value, T)>) -> Marks<T> {
         let (mut marks, mut pending) = (vec![None; self.first.len()], vec![]);
         for (seed, mark) in seeds {
@@ -94,11 +112,7 @@ impl Edges {
                     continue;
                 }
                 marks[value.index()] = Some(mark);
-                let mut link = self.first[value.index()];
-                while let Some((to, next)) = link.map(|link| self.links[link as usize]) {
-                    pending.push(to);
-                    link = next;
-                }
+                pending.extend(self.targets(value));
             }
         }
         Marks(marks)

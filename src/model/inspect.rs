@@ -1,10 +1,11 @@
 //! The address graph as users see it, and its DOT text.
 
+use std::collections::BTreeSet;
 use std::panic::Location;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::graph::{Site, SiteId};
+use super::graph::SiteId;
 use super::statement::{Distribution, Kind, Part};
 use super::Program;
 use crate::{address, Result};
@@ -45,6 +46,7 @@ pub enum SiteKind {
 
 impl AddressGraph {
     pub(crate) fn of(program: &Program) -> AddressGraph {
+        let scale_parents = program.scale_parents();
         let sites = program.graph.sites.iter().enumerate().filter_map(|(id, site)| {
             let kind = match site.kind {
                 Kind::Choice => SiteKind::Choice,
@@ -66,7 +68,10 @@ impl AddressGraph {
                 support: alternatives(|it| &it.support),
                 parents: program.parents(id).map(|parent| parent.path.clone()).collect(),
                 is_centered: program.graph.statements_of(id).any(|statement| statement.is_centered()),
-                scale_parents: program.scale_parents(id).map(|parent| parent.path.clone()).collect(),
+                scale_parents: scale_parents[id]
+                    .iter()
+                    .map(|&parent| program.graph.sites[parent].path.clone())
+                    .collect(),
                 always_present: site.always_present,
                 location: site.location,
             })
@@ -118,12 +123,17 @@ impl AddressGraph {
 }
 
 impl Program {
-    /// Those of a site's parents that its scale depends on, if it is of a location-scale family.
-    pub(crate) fn scale_parents(&self, site: SiteId) -> impl Iterator<Item = &Site> {
-        let scaled = self.graph.statements_of(site).filter(|statement| statement.has(Part::Scale));
-        let upstream = self.flow.upstream(scaled.map(|statement| (statement.part(Part::Scale).results[0], ())));
-        let gives_scale = move |at: &usize| upstream.has(self.graph.statements[*at].inst.results[0]);
-        self.parents(site).filter(move |parent| parent.statements.iter().any(&gives_scale))
+    /// For each site, those of its parents that its scale depends on, if it is of a location-scale family.
+    pub(crate) fn scale_parents(&self) -> Vec<Vec<SiteId>> {
+        let choices = self.graph.statements.iter().filter(|it| self.graph.sites[it.site].kind == Kind::Choice);
+        let by_value: FxHashMap<_, SiteId> = choices.map(|choice| (choice.inst.results[0], choice.site)).collect();
+        let of_site = |site| {
+            let scaled = self.graph.statements_of(site).filter(|statement| statement.has(Part::Scale));
+            let sources = self.flow.sources(scaled.map(|statement| statement.part(Part::Scale).results[0]).collect());
+            let parents: BTreeSet<SiteId> = sources.iter().filter_map(|value| by_value.get(value).copied()).collect();
+            parents.into_iter().collect()
+        };
+        (0..self.graph.sites.len()).map(of_site).collect()
     }
 }
 

@@ -9,11 +9,14 @@ use std::f64::consts::SQRT_2;
 use std::fmt;
 
 use statrs::function::erf::erfc_inv;
+use statrs::function::gamma::checked_gamma_ur;
 
 use super::ess::{is_constant, mean, variance, EssEstimator};
 
 /// Each half of a chain needs two draws for its variance.
 const MIN_DRAWS: usize = 4;
+/// Chains that agree have an R-hat below this, but for chance.
+pub(super) const MAX_R_HAT: f64 = 1.01;
 
 /// Why a diagnostic is NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -62,6 +65,8 @@ pub(super) struct Estimates {
     pub ess_bulk: f64,
     pub ess_tail: f64,
     pub r_hat: f64,
+    /// If R-hat is above [`MAX_R_HAT`], a bound on the chance that chains which agree give one so high.
+    pub r_hat_chance: f64,
     pub undefined: Vec<Undefined>,
 }
 
@@ -77,6 +82,7 @@ impl Estimates {
         ess_bulk: f64::NAN,
         ess_tail: f64::NAN,
         r_hat: f64::NAN,
+        r_hat_chance: f64::NAN,
         undefined: Vec::new(),
     };
 
@@ -148,8 +154,12 @@ impl Estimator {
         out.mcse_mean = out.sd / self.ess.ess(&centred.deviations[..self.split_size]).sqrt();
         out.mcse_sd = centred.unit * self.mcse_sd(&centred.deviations);
         if self.chains > 1 {
+            let folded = self.rank_normalise(&fold(sorted));
             // `max` passes over the NaN that folding gives when all draws are equally far from the median.
-            out.r_hat = self.r_hat(&scores).max(self.r_hat(&self.rank_normalise(&fold(sorted))));
+            out.r_hat = self.r_hat(&scores).max(self.r_hat(&folded));
+            if out.r_hat > MAX_R_HAT {
+                out.r_hat_chance = 2.0 * self.chance_of_means(&scores).min(self.chance_of_means(&folded));
+            }
         } else {
             out.undefined.push(Undefined::OneChain);
         }
@@ -207,6 +217,18 @@ impl Estimator {
             draws.chunks_exact(self.half).map(|half| (mean(half), variance(half))).unzip();
         let n = self.half as f64;
         ((n - 1.0) / n + variance(&means) / mean(&variances)).sqrt()
+    }
+
+    /// The chance that m half chains of one distribution have means this far apart. Each mean has the variance W·m/ESS, so
+    /// (m − 1)·Var(means) over that is χ² with m − 1 degrees of freedom. The ESS is of the deviations within the halves,
+    /// since the usual one falls as the means part, and would excuse them.
+    fn chance_of_means(&mut self, draws: &[f64]) -> f64 {
+        let means: Vec<f64> = draws.chunks_exact(self.half).map(mean).collect();
+        let within: Vec<f64> = draws.iter().enumerate().map(|(at, x)| x - means[at / self.half]).collect();
+        let halves = means.len() as f64;
+        let statistic = (halves - 1.0) * variance(&means) * self.ess.ess(&within) / (halves * variance(&within));
+        // The incomplete gamma function refuses 0, which means that agree exactly give.
+        checked_gamma_ur(0.5 * (halves - 1.0), 0.5 * statistic).unwrap_or(1.0)
     }
 
     /// The lesser ESS of the indicators of x ≤ q5 and of x ≤ q95.

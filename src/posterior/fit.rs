@@ -8,6 +8,7 @@ use std::time::Duration;
 use ndarray::ArrayD;
 use rustc_hash::FxHashMap;
 
+use super::shortfall::Spare;
 use super::{cmdstan, folder, Labels, Rejection, Run, Summary};
 use crate::address::{self, Address};
 use crate::error::{Error, ErrorKind, Result};
@@ -98,6 +99,8 @@ pub struct Fit {
     pub(crate) run: Run,
     pub(super) layout: Layout,
     pub(super) chains: Vec<Chain>,
+    /// One for each chain of the run, if that did not finish.
+    pub(super) spare: Vec<Spare>,
 }
 
 impl Fit {
@@ -119,7 +122,7 @@ impl Fit {
                 absent.iter().for_each(|&column| row[column] = f64::NAN);
             }
         }
-        Fit { run, layout, chains }
+        Fit { run, layout, chains, spare: vec![] }
     }
 
     /// The draws at an address, shaped `[chain, draw, ...]`.

@@ -1,7 +1,7 @@
 //! A folder of chain files, replaced without losing a good file or mixing two fits.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use super::cmdstan::SIGNATURE;
@@ -35,6 +35,35 @@ pub(super) fn replace_chains(
         fs::rename(staging.path().join(name), &path).map_err(failed("write", &path))?;
     }
     Ok(())
+}
+
+/// Makes the folder if need be, and fails unless a file can be written there.
+pub(crate) fn require_writable(dir: &Path) -> Result<()> {
+    fs::create_dir_all(dir).map_err(failed("make the folder", dir))?;
+    let probe = tempfile::Builder::new().prefix(".genjit-").tempfile_in(dir);
+    probe.and_then(|mut file| file.write_all(SIGNATURE.as_bytes())).map_err(failed("write in", dir))
+}
+
+/// A folder whose chain files are written as the chains run. They cannot be staged, so they replace nothing.
+pub(crate) struct ChainFiles(PathBuf);
+
+impl ChainFiles {
+    pub(crate) fn new(dir: &Path) -> Result<ChainFiles> {
+        require_writable(dir)?;
+        for entry in fs::read_dir(dir).map_err(failed("list", dir))? {
+            let path = entry.map_err(failed("list", dir))?.path();
+            if chain_number(&path).is_some() {
+                let why = io::Error::other("a run that streams its draws needs a folder with no earlier chains");
+                return Err(failed("replace", &path)(why));
+            }
+        }
+        Ok(ChainFiles(dir.into()))
+    }
+
+    /// Chains are counted from 0.
+    pub(crate) fn path(&self, chain: usize) -> PathBuf {
+        self.0.join(file_name(chain + 1))
+    }
 }
 
 /// The files of an earlier fit that no new file will replace. Fails if a new file would replace someone else's.
@@ -82,7 +111,6 @@ pub(crate) fn failed<'a>(action: &'a str, path: &'a Path) -> impl FnOnce(io::Err
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeMap;
-    use std::io::Write;
 
     use super::*;
     use crate::posterior::testing::{fit_of, variable};

@@ -1,5 +1,6 @@
 //! What sampling returns: the draws, their summary and diagnostics, and their files.
 
+mod advice;
 mod cmdstan;
 mod diagnostics;
 mod ess;
@@ -8,19 +9,21 @@ mod folder;
 mod labels;
 mod rejection;
 mod run;
+mod shortfall;
 mod summary;
 mod table;
 #[cfg(test)]
 pub(crate) mod testing;
 
-#[allow(unused_imports)]
+pub use advice::{Advice, Concern};
 pub(crate) use cmdstan::{ChainWriter, Heading};
 pub use diagnostics::Undefined;
 pub use fit::Fit;
 pub(crate) use fit::{Chain, MoveTally, STATISTICS};
-pub(crate) use folder::failed;
+pub(crate) use folder::{failed, require_writable, ChainFiles};
 pub(crate) use labels::Labels;
 pub use rejection::Rejection;
-pub(crate) use run::{Averaging, Composition, Engine, Form, Plan, Run};
+pub(crate) use run::{Averaging, Composition, Engine, Form, Plan, Run, Structure, Tier};
+pub(crate) use shortfall::{Shortfall, Stop, Unfinished};
 pub use summary::{Row, Summary};
 pub(crate) use table::{described, significant, write_columns, DESCRIBED};

@@ -2,6 +2,10 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
+use super::Shortfall;
+
 /// What all chains share.
 #[derive(Clone, Debug)]
 pub(crate) struct Run {
@@ -17,12 +21,34 @@ pub(crate) struct Run {
     /// `None` for a lone gradient sampler on all the latents.
     pub composition: Option<Composition>,
     pub compile_time: Duration,
+    pub structure: Structure,
+    /// `None` if the fit is complete.
+    pub shortfall: Option<Shortfall>,
 }
 
 impl Run {
     pub(crate) fn lone_engine(&self) -> Option<Engine> {
         self.plans.first().filter(|_| self.composition.is_none()).map(|plan| plan.engine)
     }
+}
+
+/// What advice needs to know of the model. The CSV files hold it under these names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Structure {
+    /// The addresses that are recorded, and not sampled.
+    pub recorded: Vec<String>,
+    /// The sampled and recorded addresses whose draws were not kept.
+    pub dropped: Vec<String>,
+    pub tiers: Vec<Tier>,
+}
+
+/// A centred latent whose scale depends on other latents, and which may so make a funnel.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Tier {
+    pub site: String,
+    pub scales: Vec<String>,
+    /// Its line in the user's source.
+    pub place: String,
 }
 
 #[derive(Clone, Debug)]

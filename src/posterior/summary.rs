@@ -2,13 +2,15 @@
 
 use std::fmt;
 
+use super::advice::Verdict;
 use super::diagnostics::{Estimates, Estimator, Undefined};
 use super::fit::{Fit, Layout};
 use super::{Engine, Rejection};
 use crate::address::Address;
 use crate::error::{Error, ErrorKind, Result};
 
-/// Estimates and convergence diagnostics for every scalar quantity of a [`Fit`]. It prints as a table.
+/// Estimates and convergence diagnostics for every scalar quantity of a [`Fit`]. It prints as a table, followed by its
+/// [advice](Self::advice).
 #[derive(Clone)]
 pub struct Summary {
     rows: Vec<Row>,
@@ -21,6 +23,7 @@ pub struct Summary {
     pub(super) rejections: Vec<Rejection>,
     max_depth_hits: usize,
     pub(super) max_steps_hits: usize,
+    pub(super) verdict: Verdict,
 }
 
 /// The summary of one scalar quantity, over all chains.
@@ -29,8 +32,8 @@ pub struct Summary {
 #[derive(Clone, Debug)]
 pub struct Row {
     name: String,
-    column: usize,
-    estimates: Estimates,
+    pub(super) column: usize,
+    pub(super) estimates: Estimates,
 }
 
 impl Summary {
@@ -48,9 +51,10 @@ impl Summary {
             }
         }
         Summary {
+            verdict: Verdict::of(fit, &rows),
             rows,
             layout: fit.layout.clone(),
-            draws: fit.chains() * fit.run.draws,
+            draws: fit.transitions(),
             engines: fit.run.plans.iter().map(|plan| plan.engine).collect(),
             acceptance_rates: fit.acceptance_rates().into_iter().map(|(name, rate)| (name.to_owned(), rate)).collect(),
             divergences: fit.divergences(),
@@ -171,6 +175,12 @@ impl Worst<'_> {
 }
 
 impl Row {
+    pub(super) fn of_log_density(fit: &Fit) -> Row {
+        let draws: Vec<f64> = fit.rows().map(|row| row[0]).collect();
+        let estimates = Estimator::new(fit.chains(), fit.draws_per_chain()).estimate(&draws);
+        Row { name: fit.column_name(0), column: 0, estimates }
+    }
+
     /// The quantity's name in the table: `"mu"`, `"theta[3]"`, `"m[1,2]"` or `"alpha[Hennepin]"`.
     pub fn name(&self) -> &str {
         &self.name

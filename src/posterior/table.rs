@@ -65,7 +65,8 @@ impl fmt::Display for Summary {
                 None => f.write_str("NaN")?,
             }
         }
-        write_reasons(f, self.rows())
+        write_reasons(f, self.rows())?;
+        write!(f, "\n\n{}", self.verdict)
     }
 }
 
@@ -219,7 +220,7 @@ mod tests {
     #[test]
     fn a_note_names_a_few_quantities() {
         let text = fit_of(vec![variable("x", &[50])], 2, 10, |_, _, _| 0.1).summary().to_string();
-        assert!(text.ends_with("for x[0], x[1], x[2] and 47 more: constant in all draws"), "{text}");
+        assert!(text.contains("for x[0], x[1], x[2] and 47 more: constant in all draws\n"), "{text}");
         assert!(!text.contains("tree depth"), "{text}");
     }
 }

@@ -59,6 +59,8 @@ pub(super) fn fit_of(
         plans: vec![plan(&[15, 90])],
         composition: None,
         compile_time: Duration::from_millis(20),
+        structure: Default::default(),
+        shortfall: None,
     };
     Fit::new(run, variables, chains.collect())
 }

@@ -94,6 +94,20 @@ fn warmup_takes_no_more_memory_for_being_long() {
     assert!(long < short + 500_000, "{short}, {long}");
 }
 
+#[test]
+fn streaming_takes_no_more_memory_for_being_long() {
+    let peak = |draws| {
+        let (model, dir) = (measured(&[1.0, 2.0]), tempfile::tempdir().unwrap());
+        let infer = Infer::new(&model).chains(1).progress(false).draws(draws).seed(1);
+        let run = |name| drop(infer.clone().run_to_csv(dir.path().join(name)).unwrap());
+        run("first");
+        measure(|| run("second")).bytes_max
+    };
+    let [short, long] = alone(|| [2000, 40_000].map(peak));
+    // Its rows would take 3 MB.
+    assert!(long < short + 100_000, "{short}, {long}");
+}
+
 /// The addresses of machine code that no file backs, where the system tells them.
 fn generated_code() -> Vec<std::ops::Range<u64>> {
     let pages = |line: &str| {

@@ -1,3 +1,5 @@
 //! From a data file to a posterior that can be trusted, as a user goes, in one binary.
 
+mod advice;
 mod analysis;
+mod running;

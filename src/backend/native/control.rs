@@ -6,7 +6,7 @@ use cranelift_codegen::ir::InstBuilder;
 
 use super::code::{block_args, scalar_type, Operand, Reg, WORD};
 use super::emit::{Emitter, Place};
-use super::memory::{Array, Cell};
+use super::memory::{Array, Cell, INTERRUPT, INTERRUPTED};
 use super::recurrence::Recurrence;
 use super::schedule::swept_shape;
 use crate::ir::{Block, Dtype, Function, Inst, Op, Shared, Value};
@@ -201,6 +201,10 @@ impl<'a> Emitter<'a, '_> {
             let word = if port.ty.is_scalar() { self.scalar(arg) } else { self.addresses(&[arg], &mut held)[0] };
             self.code.store(word, self.code.cell(port.cell));
         }
+        // The call that follows keeps this load from being merged with the next, or moved out of a loop.
+        let flag = self.code.follow(INTERRUPT);
+        let is_raised = self.code.load_as(I64, flag);
+        self.code.bail_if(is_raised, |code| code.int(INTERRUPTED as i64));
         let target = self.code.follow(interface.code).base;
         let status = self.code.call_at(target, &[self.code.cells], Some(I64)).expect("the signature has a result");
         self.code.bail_if(status, |_| status);

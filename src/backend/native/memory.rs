@@ -23,6 +23,9 @@ pub(super) const KERNELS: Cell = Cell(0);
 pub(super) const FAILED_AT: Cell = Cell(1);
 /// Points to the code of the [wide loops](super::wide).
 pub(super) const WIDE_LOOPS: Cell = Cell(2);
+/// Points to an atomic word, which is read before each call. If it is not 0, the run ends with the status [`INTERRUPTED`].
+pub(super) const INTERRUPT: Cell = Cell(3);
+pub(super) const INTERRUPTED: u64 = u64::MAX - 1;
 
 /// Words in a cache line. Every array starts on one.
 pub(super) const LINE: usize = 8;
@@ -70,7 +73,7 @@ pub(super) struct Memory {
 
 impl Memory {
     pub(super) fn new(kernels: Kernels) -> Memory {
-        let cells = vec![Content::Word, Content::Word, Content::Word];
+        let cells = vec![Content::Word; INTERRUPT.0 + 1];
         Memory { cells, tile_words: 0, last_matrix: None, wide: WideCode::new(kernels) }
     }
 

@@ -2,9 +2,10 @@
 
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicU64;
 use std::sync::Arc;
 
-use super::memory::{padded, Cell, Content, FAILED_AT, KERNELS, LINE};
+use super::memory::{padded, Cell, Content, FAILED_AT, INTERRUPT, INTERRUPTED, KERNELS, LINE};
 use super::parallel::{Team, TEAM_FAILED};
 use super::Program;
 use crate::ir::{Scalar, Tensor};
@@ -19,9 +20,14 @@ pub(crate) struct Workspace {
     cells: *mut u64,
     /// One for each parallel loop, in the order of their cells.
     teams: Vec<Team>,
+    /// Keeps alive the word that the cell [`INTERRUPT`] points to.
+    interrupt: Option<Arc<AtomicU64>>,
+    was_interrupted: bool,
 }
 
-// SAFETY: the pointers lead into the allocation, which this owns, or into the `Program`, which is `Sync`.
+static NEVER_RAISED: AtomicU64 = AtomicU64::new(0);
+
+// SAFETY: the pointers lead into the allocation, which this owns, or to an atomic or the `Program`, which are `Sync`.
 unsafe impl Send for Workspace {}
 
 impl Workspace {
@@ -37,8 +43,15 @@ impl Workspace {
         // SAFETY: the size is not zero.
         let allocation = NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or_else(refused)?;
         let start = allocation.as_ptr().map_addr(|address| address.next_multiple_of(8 * LINE)).cast::<u64>();
-        let mut workspace =
-            Workspace { program: program.clone(), allocation, layout, cells: start.wrapping_add(tiles), teams: vec![] };
+        let mut workspace = Workspace {
+            program: program.clone(),
+            allocation,
+            layout,
+            cells: start.wrapping_add(tiles),
+            teams: vec![],
+            interrupt: None,
+            was_interrupted: false,
+        };
 
         let mut buffer = start.wrapping_add(header);
         for (index, content) in memory.cells.iter().enumerate() {
@@ -57,7 +70,19 @@ impl Workspace {
             }
         }
         workspace.point(KERNELS, &program.kernels);
+        workspace.watch(None);
         Ok(workspace)
+    }
+
+    /// Makes runs fail at their next call, such as that of a gradient, once `flag` is not 0.
+    pub(crate) fn watch(&mut self, flag: Option<Arc<AtomicU64>>) {
+        self.point(INTERRUPT, flag.as_deref().unwrap_or(&NEVER_RAISED).as_ptr());
+        self.interrupt = flag;
+    }
+
+    /// Whether the flag that is watched ended the last run.
+    pub(crate) fn was_interrupted(&self) -> bool {
+        self.interrupt.is_some() && self.was_interrupted
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -111,6 +136,10 @@ impl Workspace {
         // SAFETY: the cells are laid out as the code was compiled to expect. It only reads the arguments, and the data,
         // which the program holds; it writes only to this workspace.
         let status = unsafe { (code.entry)(self.cells) };
+        self.was_interrupted = status == INTERRUPTED;
+        if self.was_interrupted {
+            return Err(Error::new(ErrorKind::Internal, "compiled code was interrupted"));
+        }
         if status == TEAM_FAILED {
             return self.teams.iter_mut().find_map(|team| team.failure.take()).map_or(Ok(()), Err);
         }

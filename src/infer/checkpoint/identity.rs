@@ -11,6 +11,8 @@ use crate::posterior::{Averaging, Engine, Form, Run};
 
 /// Allows for the rounding of another processor.
 const TOLERANCE: f64 = 1e-10;
+/// The name of a line that a run has only if it leaves addresses out.
+const KEEP: &str = "keep";
 
 /// Lines of `name = value`.
 pub(super) fn describe(scheme: &dyn Scheme, run: &Run, chain: usize) -> String {
@@ -26,6 +28,9 @@ pub(super) fn describe(scheme: &dyn Scheme, run: &Run, chain: usize) -> String {
         ("keep_warmup", run.keeps_warmup.to_string()),
     ];
     let mut text: String = common.map(|(name, value)| format!("{name} = {value}\n")).concat();
+    if !run.structure.dropped.is_empty() {
+        text += &format!("{KEEP} = all but {:?}\n", run.structure.dropped);
+    }
     if let Some(composition) = &run.composition {
         text += &format!("sampler = {}\nmoves = {:?}\n", composition.recipe, composition.moves);
     }
@@ -86,13 +91,15 @@ pub(super) fn value<'a>(identity: &'a str, name: &str) -> Option<&'a str> {
 
 /// The first difference, as the end of a sentence about the file.
 pub(super) fn difference(saved: &str, own: &str) -> Option<String> {
-    let (name, now) = pairs(own).find(|&(name, now)| value(saved, name) != Some(now))?;
+    let mut names = pairs(own).map(|(name, _)| name).chain([KEEP]);
+    let name = names.find(|name| value(saved, name) != value(own, name))?;
+    let [was, now] = [saved, own].map(|identity| value(identity, name).unwrap_or("absent"));
     let origin = match name {
         "model" | "addresses" | "dimension" => "another model",
         "chain" => "another chain",
         _ => "other settings",
     };
-    Some(format!("is from {origin}: `{name}` was {}, and is now {now}", value(saved, name).unwrap_or("absent")))
+    Some(format!("is from {origin}: `{name}` was {was}, and is now {now}"))
 }
 
 /// Likewise, for the log density, its gradient and the outputs at the saved position.

@@ -16,7 +16,7 @@ use self::format::{Saved, CORRUPT, CUT_SHORT};
 use super::running::{rows_kept, Record, Running};
 use super::scheme::Scheme;
 use crate::ir::Tensor;
-use crate::posterior::{failed, Run};
+use crate::posterior::{failed, require_writable, Run};
 use crate::{Error, ErrorKind, Result};
 
 /// A folder, with what it held when the run began.
@@ -37,7 +37,7 @@ fn chain_file(dir: &Path, chain: usize, extension: &str) -> PathBuf {
 impl Folder {
     /// A folder for a new run, which must not overwrite an earlier one.
     pub(super) fn create(dir: &Path, chains: usize) -> Result<Folder> {
-        fs::create_dir_all(dir).map_err(failed("make the folder", dir))?;
+        require_writable(dir)?;
         if let Some(path) = (0..chains).map(|chain| chain_file(dir, chain, "state")).find(|path| path.exists()) {
             return Err(refused(&path, "is there already; `resume` that run, remove it, or choose another folder"));
         }
@@ -57,7 +57,12 @@ impl Folder {
         if saved.iter().all(Option::is_none) {
             return Err(refused(dir, "holds no checkpoint to resume"));
         }
+        require_writable(dir)?;
         Ok(Folder { dir: dir.into(), saved })
+    }
+
+    pub(super) fn has_saved(&self, chain: usize) -> bool {
+        self.saved[chain].is_some()
     }
 
     /// The seed of the run that is resumed.

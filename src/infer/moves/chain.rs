@@ -12,7 +12,7 @@ use crate::generative::run::{run, Policy};
 use crate::infer::running::Running;
 use crate::infer::scheme::Scheme;
 use crate::infer::settings::Settings;
-use crate::infer::tuner::Tuner;
+use crate::infer::tuner::{Tuner, STEP_SIZE};
 use crate::ir::{branch, interpret, repeat, trace, Dtype, Function, Location, Node, Options, Step, Tensor, Type};
 use crate::lang::{nodes_of, Key};
 use crate::model::{joined, Kind, Program, SiteId, Slot, Variable};
@@ -199,6 +199,16 @@ impl Scheme for Composed {
         blocks
             .flat_map(|(it, flags)| it.explainer.causes(chain, flags, iterations, || it.strict(self.space())))
             .collect()
+    }
+
+    fn step_size_at(&self) -> Result<Option<usize>> {
+        let Some(first) = self.composition.moves.iter().position(|(_, it)| it.block().is_some()) else {
+            return Ok(None);
+        };
+        let state = self.initial_state(0)?;
+        let (tallies, tunings): (Vec<_>, Vec<_>) = self.parts(&state)?.into_iter().unzip();
+        let before: usize = tallies.iter().chain(&tunings[..first]).map(|part| part.len()).sum();
+        Ok(Some(self.space().slots.len() + before + STEP_SIZE))
     }
 
     fn finish(&self, state: &[Tensor], chain: &mut Chain) -> Result<()> {

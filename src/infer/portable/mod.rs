@@ -4,8 +4,10 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use super::chain::TracedChain;
+use super::driver::Goal;
 use super::gradient::Gradient;
 use super::hamiltonian::Potential;
+use super::kept::structure_of;
 use super::sampler::Recipe;
 use super::scheme::nothing_to_sample;
 use super::settings::{Settings, MAX_ITERATIONS};
@@ -29,7 +31,13 @@ pub(crate) struct Portable<'a> {
 impl<'a> Portable<'a> {
     pub(crate) fn of<F: Fn() -> R, R>(infer: &'a Infer<F>) -> Result<Portable<'a>> {
         let settings = &infer.settings;
-        settings.validate(false)?;
+        settings.validate(Goal::Fit)?;
+        if settings.keep.is_some() {
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                "an exported sampler keeps every address; leave `keep` out",
+            ));
+        }
         let Recipe::Gradient(sampler @ Gradient { selection: None, .. }) = &settings.sampler.0 else {
             let message = format!("only `Nuts` or `Hmc` on all the latents is exported, not {}", settings.sampler.0);
             return Err(Error::new(ErrorKind::Unsupported, message));
@@ -62,6 +70,8 @@ impl<'a> Portable<'a> {
             plans: vec![self.tuner(density)?.plan],
             composition: None,
             compile_time: Duration::ZERO,
+            structure: structure_of(self.target.program(), &self.target.variables),
+            shortfall: None,
         })
     }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::ser::{CharEscape, CompactFormatter, Formatter};
 
 use super::{Heading, Number};
-use crate::posterior::{Averaging, Chain, Composition, Engine, Form, Plan, Rejection, Run};
+use crate::posterior::{Averaging, Chain, Composition, Engine, Form, Plan, Rejection, Run, Shortfall, Structure};
 
 pub(super) const OPENING: &str = "genjit_run";
 pub(super) const CLOSING: &str = "genjit_chain";
@@ -24,6 +24,10 @@ pub(super) struct Opening {
     composition: Option<StoredComposition>,
     variables: Vec<StoredVariable>,
     axes: Vec<StoredAxis>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    structure: Option<Structure>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    shortfall: Option<Shortfall>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -120,7 +124,7 @@ impl Opening {
                 axes: own.map(|axis| axis.as_ref().map(&mut place)).collect(),
             }
         });
-        let Run { model, plans, composition, compile_time, .. } = (*run).clone();
+        let Run { model, plans, composition, compile_time, structure, shortfall, .. } = (*run).clone();
         Opening {
             model,
             compile_time,
@@ -128,6 +132,8 @@ impl Opening {
             composition: composition.map(|Composition { recipe, moves }| StoredComposition { recipe, moves }),
             variables: variables.collect(),
             axes: axes.iter().map(|it| StoredAxis { name: it.name().into(), labels: it.labels().into() }).collect(),
+            structure: (structure != Structure::default()).then_some(structure),
+            shortfall,
         }
     }
 }
