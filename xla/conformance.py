@@ -20,6 +20,9 @@ from numpy.typing import NDArray
 
 DEVICES = 4
 
+# Without it, a loop that reads an array and then updates it copies the whole array in each iteration.
+OVERRIDES = {"xla_cpu_copy_insertion_use_region_analysis": True}
+
 Json = dict[str, Any]
 
 
@@ -37,7 +40,9 @@ def encoded(array: NDArray[Any]) -> Json:
 
 @functools.lru_cache(maxsize=64)
 def compiled(text: str, replicas: int) -> Any:
-    options = jax.extend.backend.get_compile_options(num_replicas=replicas, num_partitions=1)
+    options = jax.extend.backend.get_compile_options(
+        num_replicas=replicas, num_partitions=1, env_options_overrides=OVERRIDES
+    )
     return jax.extend.backend.get_backend().compile_and_load(text, jax.devices()[:replicas], options)
 
 

@@ -2,7 +2,7 @@
 //! either must give.
 
 #[cfg(test)]
-mod conformance;
+pub(crate) mod conformance;
 mod native;
 pub(crate) mod stablehlo;
 

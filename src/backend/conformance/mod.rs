@@ -16,7 +16,7 @@ mod random_programs;
 mod sizes;
 mod strategies;
 mod triangular;
-mod xla;
+pub(crate) mod xla;
 
 use genjit_kernels::Kernels;
 use rand::rngs::StdRng;
@@ -132,11 +132,14 @@ fn agrees(function: &Function, args: &[Tensor]) -> Vec<Tensor> {
 fn differentiated(function: &Function, args: &[Tensor]) -> Vec<Tensor> {
     let gradient = value_and_gradient(function, Default::default()).unwrap();
     gradient.verify("differentiating").unwrap();
-    let expected = agrees(&gradient, args);
+    let fast = log_density_with_gradient(function).unwrap();
     if xla::is_at_hand() {
+        // An export holds the optimised gradient, and XLA compiles too slowly to be given both.
+        let expected = interpret(&gradient, args.to_vec()).unwrap();
+        assert_gives(&fast, args, &expected, PROGRAM, 1.0);
         return expected;
     }
-    let fast = log_density_with_gradient(function).unwrap();
+    let expected = agrees(&gradient, args);
     let found = Compiled::new(&fast).unwrap().call(args).unwrap();
     assert_eq!(difference(&found, &expected, PROGRAM, 1.0), None, "\n{function}\n{fast}");
     modes::assert_forward_agrees(function, args, &expected[1..]);

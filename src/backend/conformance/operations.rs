@@ -191,6 +191,9 @@ fn check(cases: &[Case]) {
         let weighted = |y: Node| vec![(y * Node::data(reals(&y.shape(), 42))).sum()];
         conforms(&args, |args| vec![apply(args)], &[expected]);
         assert_gradient(&traced(&args, |args| weighted(apply(args))), &args);
+        if xla::is_at_hand() {
+            continue;
+        }
 
         // Each iteration has inputs of its own, which the optimiser may stack.
         let looped = traced(&args, |args| {

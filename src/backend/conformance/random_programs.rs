@@ -6,6 +6,8 @@ use super::*;
 use crate::ir::{branch, repeat, Binary, Combine, Compare, Step, Strategy, Unary, Window};
 
 const PROGRAMS: u64 = 60;
+/// It takes a second or two to compile each.
+const PROGRAMS_ON_XLA: u64 = 20;
 
 struct Generator {
     rng: StdRng,
@@ -138,7 +140,7 @@ fn check_program(seed: u64) {
 
 #[test]
 fn values_and_gradients_agree() {
-    (0..PROGRAMS).for_each(check_program);
+    (0..if xla::is_at_hand() { PROGRAMS_ON_XLA } else { PROGRAMS }).for_each(check_program);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::*;
-use crate::backend::stablehlo::{self, Precision};
+use crate::backend::stablehlo::{self, Module, Precision};
 use crate::ir::{Env, Inst, Law, Op, Replay};
 use crate::{Error, ErrorKind};
 
@@ -71,9 +71,12 @@ fn ask(request: &serde_json::Value) -> Reply {
     serde_json::from_str(&line).unwrap()
 }
 
+fn emitted(function: &Function, precision: Precision, replicas: usize) -> Module {
+    stablehlo::emit(function, &stablehlo::Options { precision, replicas }).unwrap()
+}
+
 /// The outcome of each replica, and if asked to `show` it, the program that XLA compiled.
-fn execute(function: &Function, args: &[Vec<Tensor>], precision: Precision, show: bool) -> (Vec<Outcome>, String) {
-    let module = stablehlo::emit(function, &stablehlo::Options { precision, replicas: args.len() }).unwrap();
+fn execute(module: &Module, args: &[Vec<Tensor>], precision: Precision, show: bool) -> (Vec<Outcome>, String) {
     let arrays = |own: &Vec<Tensor>| module.data.iter().chain(own).map(|x| Array::new(x, precision)).collect();
     let replicas: Vec<Vec<Array>> = args.iter().map(arrays).collect();
     let reply = ask(&serde_json::json!({ "text": module.text, "replicas": replicas, "show": show }));
@@ -93,16 +96,21 @@ type Outcome = Result<Vec<Tensor>>;
 
 /// `args` has the arguments of each replica. It gives `None` unless XLA is at hand.
 pub(super) fn run_replicas(function: &Function, args: &[Vec<Tensor>]) -> Option<Vec<Outcome>> {
-    is_at_hand().then(|| execute(function, args, Precision::F64, false).0)
+    is_at_hand().then(|| execute(&emitted(function, Precision::F64, args.len()), args, Precision::F64, false).0)
 }
 
 pub(super) fn run(function: &Function, args: &[Tensor], precision: Precision) -> Outcome {
-    execute(function, &[args.to_vec()], precision, false).0.remove(0)
+    runner(function, precision)(args)
+}
+
+pub(crate) fn runner(function: &Function, precision: Precision) -> impl Fn(&[Tensor]) -> Outcome {
+    let module = emitted(function, precision, 1);
+    move |args| execute(&module, &[args.to_vec()], precision, false).0.remove(0)
 }
 
 /// The text of the program that XLA compiles.
 pub(super) fn compiled(function: &Function, args: &[Tensor]) -> String {
-    execute(function, &[args.to_vec()], Precision::F64, true).1
+    execute(&emitted(function, Precision::F64, 1), &[args.to_vec()], Precision::F64, true).1
 }
 
 /// XLA's CPU takes a subnormal number for 0.

@@ -1,12 +1,35 @@
-//! Keeps XLA from rewriting floats as if they were real numbers.
+//! Keeps XLA from rewriting floats as if they were real numbers, and from copying arrays that loops update.
 //!
 //! Its simplifier turns `a/b/c` into `a/(b·c)`, `eᵃ·eᵇ` into `eᵃ⁺ᵇ`, `(x + 1) − 2⁻⁶⁰` into `x + 1` and `x/49` into
 //! `x·(1/49)`, and its code generator fuses a product with the sum that takes it. Where that can cost more than a last
 //! digit, the operand goes through something that changes no value and that the rewrite cannot see through.
 
+use rustc_hash::FxHashSet;
+
 use super::printer::{Frame, Printer, Val};
 use super::Precision;
-use crate::ir::{Binary, Compare, Dtype, Inst, Op, Unary, Value};
+use crate::ir::{Binary, Compare, Dtype, Function, Inst, Op, Unary, Value};
+
+/// Up to this many elements, a copy costs less than a barrier, which ends a fused loop.
+const CHEAP_COPY: usize = 256;
+
+/// The large arrays that `function` updates.
+pub(super) fn updated_arrays(function: &Function) -> FxHashSet<Value> {
+    let mut updated = FxHashSet::default();
+    function.walk(&function.body, &mut |inst| {
+        if matches!(inst.op, Op::Scatter(_)) && function.ty(inst.args[0]).len() > CHEAP_COPY {
+            updated.insert(inst.args[0]);
+        }
+    });
+    updated
+}
+
+impl Frame<'_> {
+    /// XLA would put off such a read until its value is used, and keep a copy of the whole array for it.
+    pub(super) fn reads_before_update(&self, inst: &Inst) -> bool {
+        inst.op == Op::Gather && self.updated.contains(&inst.args[0])
+    }
+}
 
 /// The instruction that gives `value`, past any views.
 fn origin<'f>(frame: &Frame<'f>, value: Value) -> Option<&'f Inst> {
@@ -47,7 +70,7 @@ impl Printer<'_> {
             let divisor = frame.constant(arg).filter(|_| inst.op == Op::Binary(Binary::Div) && position == 1);
             if let Some(divisor) = divisor.filter(|divisor| !is_modest_power_of_two(divisor.to_f64())) {
                 let divisor = self.constant(divisor, &[]);
-                let hidden = self.op("optimization_barrier", &[&divisor], "", &divisor.ty);
+                let hidden = self.barrier(&divisor);
                 return self.broadcast(&hidden, &frame.function.ty(arg).shape);
             }
             let x = self.value(frame, arg);
@@ -60,6 +83,10 @@ impl Printer<'_> {
             }
         };
         inst.args.iter().enumerate().map(operand).collect()
+    }
+
+    pub(super) fn barrier(&mut self, x: &Val) -> Val {
+        self.op("optimization_barrier", &[x], "", &x.ty)
     }
 
     /// Rounds to the format that `x` already has. Unlike a barrier, this does not split a fused loop.

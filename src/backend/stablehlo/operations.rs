@@ -55,7 +55,10 @@ impl Printer<'_> {
             Op::Loop { limit } => self.run_loop(frame, inst, *limit, &args),
             Op::If => self.branch(frame, inst, &args[0]),
             Op::Call(callee) => self.call(callee, &args),
-            op => vec![self.operation(op, &args.iter().collect::<Vec<_>>(), frame.function.ty(inst.results[0]))],
+            op => {
+                let result = self.operation(op, &args.iter().collect::<Vec<_>>(), frame.function.ty(inst.results[0]));
+                vec![if frame.reads_before_update(inst) { self.barrier(&result) } else { result }]
+            }
         }
     }
 

@@ -2,8 +2,9 @@
 
 use std::fmt::{Display, Write};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::fences::updated_arrays;
 use super::lower::{Lowered, Special};
 use super::{Options, Precision};
 use crate::ir::{Block, Dtype, Function, Op, Scalar, Shared, Type, Value};
@@ -69,6 +70,7 @@ struct Scope {
 /// A function of the IR, and the values of the text that stand for its own.
 pub(super) struct Frame<'f> {
     pub function: &'f Function,
+    pub updated: FxHashSet<Value>,
     values: Vec<Option<Val>>,
 }
 
@@ -238,7 +240,8 @@ impl Printer<'_> {
                 )
             }
             None => {
-                let mut frame = Frame { function, values: vec![None; function.value_count()] };
+                let values = vec![None; function.value_count()];
+                let mut frame = Frame { function, updated: updated_arrays(function), values };
                 self.block("func.return", |printer| printer.inline(&mut frame, &function.body, &params))
             }
         };

@@ -2,6 +2,8 @@
 
 use super::table::{entries, Case, Entry};
 use super::*;
+use crate::backend::conformance::xla;
+use crate::backend::stablehlo::Precision;
 use crate::backend::Compiled;
 use crate::dist::{Bernoulli, Binomial, Flat, Mixture, Normal, Poisson};
 use crate::ir::Op;
@@ -13,18 +15,23 @@ enum Way {
     AsSampled,
 }
 
-/// For each case, the log density and then its derivative for each input: as it is written, and as a sampler has it,
-/// optimised and native. That one is the mean over an array of copies, so that it passes through fused loops and wide kernels.
-fn scores(entry: &Entry, cases: &[Case]) -> Vec<[Vec<f64>; 2]> {
+/// The optimised gradient of the mean over an array of copies, so that it passes through fused loops and wide kernels.
+fn as_sampled(entry: &Entry, case: &Case) -> Function {
     const COPIES: usize = 4;
-    let (inputs, count) = (scalars(&cases[0].inputs()), cases[0].parameters.len());
-    let single = traced(&inputs, |inputs| vec![observe(&(entry.build)(&inputs[..count]), &inputs[count..])]);
-    let single = value_and_gradient(&single.unwrap(), Options::default()).unwrap();
-    let copies = traced(&inputs, |inputs| {
+    let count = case.parameters.len();
+    let copies = traced(&scalars(&case.inputs()), |inputs| {
         let site = erased((entry.build)(&inputs[..count]).iid(COPIES));
         vec![observe(&site, inputs[count..].repeat(COPIES).as_slice()).sum() / COPIES as f64]
     });
-    let native = Compiled::new(&log_density_with_gradient(&copies.unwrap()).unwrap()).unwrap();
+    log_density_with_gradient(&copies.unwrap()).unwrap()
+}
+
+/// For each case, the log density and then its derivative for each input: as it is written, and as a sampler has it.
+fn scores(entry: &Entry, cases: &[Case]) -> Vec<[Vec<f64>; 2]> {
+    let (inputs, count) = (scalars(&cases[0].inputs()), cases[0].parameters.len());
+    let single = traced(&inputs, |inputs| vec![observe(&(entry.build)(&inputs[..count]), &inputs[count..])]);
+    let single = value_and_gradient(&single.unwrap(), Options::default()).unwrap();
+    let native = Compiled::new(&as_sampled(entry, &cases[0])).unwrap();
     let score = |case: &Case| {
         let inputs = scalars(&case.inputs());
         [interpret(&single, inputs.clone()), native.call(&inputs)].map(|results| {
@@ -70,6 +77,28 @@ fn values_and_gradients_match() {
                 let faults = faults.into_iter().chain(value_fault(case, way, found[0]));
                 all.extend(faults.map(|fault| format!("{way:?} {} {case:?}: {fault}", entry.name)));
             }
+        }
+    }
+    assert!(all.is_empty(), "{}", all.join("\n"));
+}
+
+#[test]
+#[ignore = "needs XLA, and takes minutes"]
+fn values_and_gradients_match_on_xla() {
+    let mut all = vec![];
+    for entry in entries() {
+        let cases = entry.cases();
+        let run = xla::runner(&as_sampled(entry, &cases[0]), Precision::F64);
+        for case in &cases {
+            let faults = run(&scalars(&case.inputs())).map_or_else(
+                |error| vec![error.to_string()],
+                |results| {
+                    let found: Vec<f64> = results.iter().flat_map(Tensor::to_f64s).collect();
+                    let faults = gradient_faults(entry, case, found[1..].to_vec());
+                    faults.into_iter().chain(value_fault(case, Way::AsSampled, found[0])).collect()
+                },
+            );
+            all.extend(faults.iter().map(|fault| format!("{} {case:?}: {fault}", entry.name)));
         }
     }
     assert!(all.is_empty(), "{}", all.join("\n"));
