@@ -144,7 +144,7 @@ pub(super) fn search_step_size(hamiltonian: &Hamiltonian, from: Place, mut step_
     let mut crossed = false;
     #[max(MAX_SEARCH)]
     while !crossed & (tries < MAX_SEARCH) & (step_size.ln().abs() < MAX_LOG_STEP) {
-        let (_, before, [heading, _]) = hamiltonian.launch(from, step_size, key.child(tries));
+        let (_, before, [heading, _]) = hamiltonian.launch(from, step_size, 1.0.into(), key.child(tries));
         let (_, after, ..) = hamiltonian.leapfrog(heading, |_| ());
         let is_accepted = before - after > 0.8f64.ln();
         grows = (tries == 0).select(is_accepted, grows);

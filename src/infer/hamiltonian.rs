@@ -14,13 +14,15 @@ pub(super) struct Potential {
     /// `(position, context…) -> (ln density, valid, gradient)`. It is called, not inlined, so it is compiled only once.
     pub function: Shared<Function>,
     pub context: Vec<Node>,
+    /// Whether other moves change the context between transitions.
+    pub varies: bool,
     /// Flags for the coordinates that exist, unless all do. The others have no momentum, and stay where they are.
     pub active: Option<Bool>,
 }
 
 impl Potential {
     pub(super) fn new(function: Shared<Function>) -> Potential {
-        Potential { function, context: vec![], active: None }
+        Potential { function, context: vec![], varies: false, active: None }
     }
 
     /// Only a potential whose coordinates all exist may have a correction.
@@ -161,9 +163,9 @@ impl Hamiltonian<'_> {
         with_nodes(&T::poisoned(), &arms)
     }
 
-    /// Draws a momentum. Gives it, the energy, and the first steps forwards and backwards.
-    pub(super) fn launch(&self, from: Place, step_size: Real, key: Key) -> (Real, Real, [Heading; 2]) {
-        let momentum = key.normal(&from.position.shape());
+    /// Draws a momentum with the sd `speed`. Gives it, the energy, and the first steps forwards and backwards.
+    pub(super) fn launch(&self, from: Place, step_size: Real, speed: Real, key: Key) -> (Real, Real, [Heading; 2]) {
+        let momentum = speed * key.normal(&from.position.shape());
         let momentum = self.potential.active.map_or(momentum, |active| active.select(momentum, 0.0));
         let (energy, headings) = self.depart(from, momentum, step_size);
         (momentum, energy, headings)

@@ -8,6 +8,8 @@ use crate::{traced, Bool, Int, Real};
 pub(super) struct FixedTrajectory<'a> {
     pub hamiltonian: Hamiltonian<'a>,
     pub step_size: Real,
+    /// The sd of the first momentum, which is 1 except in warm-up.
+    pub speed: Real,
     /// A whole number, at least 1.
     pub steps: Real,
     pub max_steps: usize,
@@ -19,7 +21,8 @@ impl FixedTrajectory<'_> {
     /// measured from the start, so rejecting for it would break detailed balance; it is only reported.
     #[traced]
     pub(super) fn transition(&self, from: Place, key: Key) -> Transition {
-        let (_, initial_energy, [forwards, _]) = self.hamiltonian.launch(from, self.step_size, key.child(0));
+        let (_, initial_energy, [forwards, _]) =
+            self.hamiltonian.launch(from, self.step_size, self.speed, key.child(0));
         let mut heading = forwards;
         let mut place = from;
         let mut energy = initial_energy;

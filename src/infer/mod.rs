@@ -2,6 +2,7 @@
 //! points, runs the compiled chain in chunks, and keeps the draws.
 
 mod adaptation;
+mod annealing;
 mod builder;
 mod chain;
 mod checkpoint;

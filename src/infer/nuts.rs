@@ -155,6 +155,8 @@ pub(super) struct Trajectory<'a> {
     /// It does not double once it has taken this many steps.
     pub budget: Int,
     pub step_size: Real,
+    /// The sd of the first momentum, which is 1 except in warm-up.
+    pub speed: Real,
     pub max_energy_error: f64,
 }
 
@@ -173,7 +175,7 @@ impl Trajectory<'_> {
     /// The children of `key` are for: 0, the momentum; −1, the directions; −2 − depth, each new half; and each point.
     pub(super) fn transition(&self, from: Place, open_trees: OpenTrees, key: Key) -> (Transition, OpenTrees) {
         let (momentum, initial_energy, [forwards, backwards]) =
-            self.hamiltonian.launch(from, self.step_size, key.child(0));
+            self.hamiltonian.launch(from, self.step_size, self.speed, key.child(0));
         let (draw, coins) = (Proposal { place: from, energy: initial_energy }, coins(key));
         let growth = Growth {
             heading: forwards,

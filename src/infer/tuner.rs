@@ -1,6 +1,7 @@
 //! A gradient sampler as traced code: its state, its transition, and what warm-up does between transitions.
 
 use super::adaptation::{carried_over, search_step_size, DualAverage, Moments};
+use super::annealing::temperature;
 use super::fisher::{first_metric, Estimate, Fisher};
 use super::hamiltonian::{Correction, Factor, Place, Potential};
 use super::hmc::FixedTrajectory;
@@ -28,6 +29,8 @@ pub(super) struct State {
     pub key: Key,
     /// See [`Trajectory::least_level`].
     least_level: Int,
+    /// The highest log density of a draw so far.
+    peak: Real,
     dual_average: DualAverage,
     /// Of these two, the one that is not in use is empty.
     moments: Moments,
@@ -103,6 +106,7 @@ impl Tuner {
             iteration: 0.into(),
             key,
             least_level: 0.into(),
+            peak: f64::NEG_INFINITY.into(),
             dual_average: DualAverage::starting_at(step_size),
             moments: Moments::empty(if self.fisher.is_some() { Factor { scale: Real::zeros(0) } } else { metric }),
             estimate,
@@ -173,11 +177,24 @@ impl Tuner {
         state
     }
 
+    /// The iterations in which the chain is still finding its way: its trajectories are short and hot.
+    fn exploration(&self) -> Int {
+        self.fisher.map_or(0.into(), |_| self.schedule().warmup / 10i64 * 3i64)
+    }
+
     /// The steps after which a trajectory does not double. While windows are short, a better metric comes sooner than a
     /// long trajectory would end.
     fn budget(&self, iteration: Int) -> Int {
-        let end = if self.fisher.is_some() { self.schedule().warmup / 10i64 * 3i64 } else { 0.into() };
-        iteration.lt(end).select((iteration >> 1i64).max(7), i64::MAX)
+        iteration.lt(self.exploration()).select((iteration >> 1i64).max(7), i64::MAX)
+    }
+
+    /// The sd of a momentum. A density that other moves change has no peak to go by, and is not heated.
+    fn speed(&self, state: State, potential: &Potential, from: Place) -> Real {
+        if self.fisher.is_none() || potential.varies {
+            return 1.0.into();
+        }
+        let left = Real::from(self.exploration() - state.iteration) / Real::from(self.exploration().max(1));
+        temperature(self.dimension(), left, state.peak - from.log_density).sqrt()
     }
 
     pub(super) fn transition(
@@ -190,19 +207,20 @@ impl Tuner {
     ) -> (Transition, OpenTrees) {
         let (hamiltonian, step_size, max_energy_error) =
             (potential.under(state.metric, state.correction), state.step_size, self.plan.max_energy_error);
+        let speed = self.speed(state, potential, from);
         let (steps, max_steps) = match self.plan.engine {
             Engine::Nuts { max_depth } => {
                 // A trajectory that is made to go on must not count as having met the limit on its depth.
                 let least_level = state.least_level.min(max_depth.saturating_sub(2));
                 let budget = self.budget(state.iteration);
                 let trajectory =
-                    Trajectory { hamiltonian, max_depth, least_level, budget, step_size, max_energy_error };
+                    Trajectory { hamiltonian, max_depth, least_level, budget, step_size, speed, max_energy_error };
                 return trajectory.transition(from, open_trees, key);
             }
             Engine::Steps { steps } => (Real::from(steps as f64), steps),
             Engine::Length { length, max_steps } => ((length / step_size).round().max(1.0), max_steps),
         };
-        let trajectory = FixedTrajectory { hamiltonian, step_size, steps, max_steps, max_energy_error };
+        let trajectory = FixedTrajectory { hamiltonian, step_size, speed, steps, max_steps, max_energy_error };
         (trajectory.transition(from, key), open_trees)
     }
 
@@ -238,6 +256,7 @@ impl Tuner {
             }
         }
         state.leapfrogs += transition.leapfrogs;
+        state.peak = state.peak.max(transition.draw.place.log_density);
         state
     }
 

@@ -25,8 +25,15 @@ fn transition(precisions: &[f64]) -> Compiled {
         let hamiltonian = potential.under(Factor { scale: Real(args[1]) }, Correction::none());
         let (budget, step_size) = (i64::MAX.into(), Real(args[2]));
         let (max_depth, least_level) = (MAX_DEPTH, Int(args[4]));
-        let trajectory =
-            Trajectory { hamiltonian, max_depth, least_level, budget, step_size, max_energy_error: 1000.0 };
+        let trajectory = Trajectory {
+            hamiltonian,
+            max_depth,
+            least_level,
+            budget,
+            step_size,
+            speed: 1.0.into(),
+            max_energy_error: 1000.0,
+        };
         let key = Key::new(args[3], args[3]);
         // Rows that earlier transitions left must not matter.
         let (_, used) =

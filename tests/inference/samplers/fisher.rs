@@ -119,3 +119,32 @@ fn early_trajectories_are_cut_short() {
     let steps = fit.unwrap().warmup_draws("n_leapfrog__").unwrap();
     assert_eq!([0, 15, 16, 59, 60].map(|iteration| steps[[0, iteration]]), [7.0, 7.0, 15.0, 31.0, 255.0]);
 }
+
+/// The mode at 0 has e⁻³⁰ of the mass, and the pass to the other lies 9.6 below it in the log density. An iteration at the
+/// temperature T has about the chance e^(−9.6/T) of crossing: 0.15 at first when heated, and 7·10⁻⁵ when cold.
+#[gen]
+fn false_mode() {
+    let x = sample!("x", Flat::new());
+    factor!("modes", Real::stack([-30.0 - 0.5 * x * x, -0.5 * (x - 13.5).powi(2)]).log_sum_exp());
+}
+
+#[test]
+fn chains_leave_a_false_mode_in_which_stans_warmup_stays() {
+    let model = false_mode();
+    let infer = || Infer::new(&model).start(choices! { "x": 0.0 }).chains(8).seed(1);
+    assert_moments(&infer().run().unwrap().summary(), "x", (13.5, 1.0));
+    let unheated = infer().sampler(Nuts::new().metric(Metric::diagonal())).run().unwrap();
+    assert!(draws(&unheated, "x").iter().any(|&x| x < 3.0));
+}
+
+#[gen]
+fn heavy_tails() {
+    sample!("x", Cauchy::new(0.0, 1.0).iid(2));
+}
+
+/// Heated, this density is improper. A chain that ran off would begin its draws far out; 1 in 15,000 lies past 10⁴.
+#[test]
+fn heat_does_not_drive_a_chain_away_in_heavy_tails() {
+    let fit = infer!(heavy_tails(), chains = 16, draws = 1, seed = 1).unwrap();
+    assert!(draws(&fit, "x").iter().all(|x| x.abs() < 1e4), "{:?}", draws(&fit, "x"));
+}
