@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use super::conditioned::Conditioned;
 use super::coordinates::Coordinates;
-use super::{Choices, Kind, Model, Program};
+use super::{Choices, Kind, Model, Part, Program};
 use crate::ir::{interpret, Function, Location, Tensor};
 use crate::{Error, Result};
 
@@ -104,6 +104,16 @@ impl Target {
     /// uniform on (−2, 2) on the unconstrained scale. It checks nothing, so the position may hold NaN.
     pub(crate) fn prior_start(&self) -> Result<Function> {
         self.conditioned.prior_start()
+    }
+
+    /// For each coordinate, whether it is mapped to a value that has a bound. A non-centred site's is a standard variate.
+    pub(crate) fn bounded_coordinates(&self) -> Vec<bool> {
+        let Conditioned { program, coordinates } = &self.conditioned;
+        let is_bounded = |id| {
+            let mut centered = program.graph.statements_of(id).filter(|it| !it.has(Part::StandardDensity));
+            centered.any(|it| it.distribution.as_ref().is_some_and(|distribution| distribution.support != "real"))
+        };
+        coordinates.latents().flat_map(|(id, it)| std::iter::repeat_n(is_bounded(id), it.range.len())).collect()
     }
 
     /// The element behind a coordinate of the position, and the line of its site.

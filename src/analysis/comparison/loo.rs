@@ -124,10 +124,13 @@ impl Loo {
     pub(super) fn warnings(&self) -> Vec<String> {
         let (unreliable, mut warnings) = (self.unreliable(), vec![]);
         if let Some(worst) = unreliable.first() {
+            let cure = match worst.pareto_k <= psis::max_reliable_k(usize::MAX) {
+                true => "More draws raise that limit.",
+                false => "Look for outliers, or refit without each and score it by `log_likelihood`.",
+            };
             warnings.push(format!(
                 "Pareto k is above {:.2}, up to {:.2}, for {} of {} observations: {}. The posterior leans on them, so the \
-                 elpd is unreliable and likely too high. Look for outliers, or refit without each and score it by \
-                 `log_likelihood`.",
+                 elpd is unreliable and likely too high. {cure}",
                 self.pareto_k_limit(),
                 worst.pareto_k,
                 unreliable.len(),
@@ -194,7 +197,7 @@ impl fmt::Display for Loo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let rows = [("elpd", [self.elpd(), self.elpd_se()]), ("p_loo", [self.p_loo(), self.p_loo_se()])];
         write_columns(f, ["estimate", "se"], rows.map(|(name, cells)| (name, cells.map(|x| format!("{x:.1}")))))?;
-        write!(f, "\n{} observations, {} draws.", self.points.len(), self.draws)?;
+        write!(f, "\nObservations: {}. Draws: {}.", self.points.len(), self.draws)?;
         if self.unreliable().is_empty() {
             write!(f, " Every Pareto k is below {:.2}.", self.pareto_k_limit())?;
         }

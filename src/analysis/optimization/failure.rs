@@ -22,7 +22,7 @@ pub(super) fn not_level(objective: &Objective, stop: &Stop, origin: &[f64], limi
     let Stop { point, probes, .. } = stop;
     let (position, outputs) = (&point.position, objective.outputs(&point.position)?);
     let values = |k: usize| &outputs[objective.element(k).1];
-    let is_bounded = |k: usize| !values(k).contains(&position[k]) && !objective.is_non_centered(k);
+    let is_bounded = |k: usize| objective.is_bounded[k];
     let distance = |k: usize| probes[k].distance(point.gradient[k]);
     let mut steep: Vec<usize> = (0..position.len()).filter(|&k| distance(k) >= LEVEL).collect();
     steep.sort_by(|&a, &b| distance(b).total_cmp(&distance(a)));

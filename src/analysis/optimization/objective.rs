@@ -9,7 +9,7 @@ use crate::backend::Compiled;
 use crate::infer::{first_start, unusable, Source};
 use crate::ir::random::Stream;
 use crate::ir::{interpret, Tensor};
-use crate::model::{Part, Target};
+use crate::model::Target;
 use crate::optimize::optimize;
 use crate::{Choices, Error, ErrorKind, LogDensity, Result};
 
@@ -38,6 +38,8 @@ impl Point {
 pub(super) struct Objective {
     pub density: LogDensity,
     pub has_jacobian: bool,
+    /// For each coordinate.
+    pub is_bounded: Vec<bool>,
     outputs: Compiled,
 }
 
@@ -49,7 +51,12 @@ impl Objective {
         }
         let target = if has_jacobian { target } else { target.without_jacobians()? };
         let outputs = Compiled::new(&optimize(&target.outputs()?)?)?;
-        Ok(Objective { density: LogDensity::new(target)?, has_jacobian, outputs })
+        Ok(Objective {
+            is_bounded: target.bounded_coordinates(),
+            density: LogDensity::new(target)?,
+            has_jacobian,
+            outputs,
+        })
     }
 
     pub(super) fn target(&self) -> &Target {
@@ -79,13 +86,6 @@ impl Objective {
             first += variable.size();
         }
         unreachable!("a coordinate belongs to a variable")
-    }
-
-    /// Whether a coordinate is the standard variate of its site.
-    pub(super) fn is_non_centered(&self, coordinate: usize) -> bool {
-        let (graph, name) = (&self.target().program().graph, self.target().coordinate(coordinate).0);
-        let id = Address::parse(&name).ok().and_then(|address| graph.find(&address.path));
-        id.is_some_and(|id| graph.statements_of(id).any(|statement| statement.has(Part::StandardDensity)))
     }
 
     /// The distinct elements behind coordinates.

@@ -21,6 +21,9 @@ const MAX_LEGS: usize = 50;
 const MAX_PROBED: usize = 512;
 /// A random push is up to so many of a probe's steps.
 const RANDOM_PUSH: f64 = 30.0;
+/// A coordinate with a bound is on a plateau if it lies so far out, and the density is so wide along it.
+const FAR_OUT: f64 = 5.0;
+const PLATEAU_WIDTH: f64 = 300.0;
 /// Together these tell a ridge from a mode whose curvatures differ by up to 10¹³.
 const MAX_PUSHES: usize = 3;
 const MAGNIFICATION: f64 = 1e3;
@@ -50,10 +53,15 @@ pub(super) fn summit(objective: &mut Objective, start: Point, max_iterations: us
             let limit = (search.left == 0).then_some(max_iterations);
             return Err(failure::not_level(search.objective, &stop, &origin, limit)?);
         }
+        let mut on_boundary = search.plateaus(&stop);
+        if let Some(higher) = search.leave(&stop, &on_boundary) {
+            stop = higher;
+            continue;
+        }
         // Going on in the same direction shows a density that only levels off, and a random push shows a saddle or a ridge.
         let onward = moved(&stop.point.position, -1.0, &stop.earlier);
         let aside = stop.probes.iter().map(|it| it.step * random.random_range(-RANDOM_PUSH..RANDOM_PUSH)).collect();
-        let (mut on_boundary, mut least_drift) = (vec![], 0.1);
+        let mut least_drift = 0.1;
         for push in [onward, aside] {
             match search.check(&stop, push, &mut least_drift)? {
                 Check::Higher(other) => {
@@ -64,6 +72,7 @@ pub(super) fn summit(objective: &mut Objective, start: Point, max_iterations: us
             }
         }
         on_boundary.sort_unstable();
+        on_boundary.dedup();
         return Ok(Summit { stop, iterations: max_iterations - search.left, on_boundary });
     }
 }
@@ -83,6 +92,27 @@ enum Check {
 }
 
 impl Search<'_> {
+    /// The coordinates whose values are so near a bound that they no longer affect the density.
+    fn plateaus(&self, stop: &Stop) -> Vec<usize> {
+        let is_far = |k: usize| self.objective.is_bounded[k] && stop.point.position[k].abs() > FAR_OUT;
+        (0..stop.probes.len()).filter(|&k| is_far(k) && stop.probes[k].width > PLATEAU_WIDTH).collect()
+    }
+
+    /// Climbs from the inner edge of the plateaus, and gives a higher stop if that finds one. The scale of non-centred effects
+    /// can be stranded near 0, where neither it nor they gain by moving alone.
+    fn leave(&mut self, stop: &Stop, plateaus: &[usize]) -> Option<Stop> {
+        if plateaus.is_empty() {
+            return None;
+        }
+        let (here, mut push) = (&stop.point.position, vec![0.0; stop.probes.len()]);
+        for &k in plateaus {
+            push[k] = -(stop.probes[k].step + 2.0).min(here[k].abs()).copysign(here[k]);
+            self.variances[k] = 1.0;
+        }
+        let (_, from) = self.pushed(&stop.point, push)?;
+        Some(self.settle(from)).filter(|other| other.point.height > stop.point.height + GAIN || self.left == 0)
+    }
+
     /// Climbs again after a push. To end elsewhere at the same height shows a ridge, unless its slope was only too gentle to
     /// be felt so near the top. So that drift is magnified into another push, from which the climb must come back.
     fn check(&mut self, stop: &Stop, mut wanted: Vec<f64>, least_drift: &mut f64) -> Result<Check> {
@@ -166,7 +196,13 @@ impl Search<'_> {
             order.truncate(if order.len() > MAX_PROBED { MAX_PROBED / 2 } else { MAX_PROBED });
             order
         };
-        let mut chosen = [steepest(&|k| probes[k].width), steepest(&|k| 1.0 + point.position[k].abs())].concat();
+        let size = |k: usize| point.position[k].abs();
+        // A plateau has no slope to be picked by.
+        let mut far: Vec<usize> =
+            (0..probes.len()).filter(|&k| self.objective.is_bounded[k] && size(k) > FAR_OUT).collect();
+        far.sort_by(|&a, &b| size(b).total_cmp(&size(a)));
+        far.truncate(MAX_PROBED / 2);
+        let mut chosen = [steepest(&|k| probes[k].width), steepest(&|k| 1.0 + size(k)), far].concat();
         chosen.sort_unstable();
         chosen.dedup();
         for k in chosen {

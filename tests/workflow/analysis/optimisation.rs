@@ -102,6 +102,20 @@ fn a_saddle_and_a_plateau_are_left() {
     assert_near(mode.scalar("tau").unwrap(), 3.0, 1e-7);
 }
 
+/// At the mode the effects are z = τy/(1 + τ²), and (1 + τ²)² = Σy².
+#[test]
+fn the_scale_of_many_effects_is_not_stranded_at_zero() {
+    #[gen]
+    fn effects(count: usize) {
+        let tau = sample!("tau", HalfNormal::new(1.0));
+        sample!("y", Normal::new(tau * sample!("z", Normal::new(0.0, 1.0).iid(count)), 1.0));
+    }
+    let y: Vec<f64> = (0..600).map(|k| f64::from(k).sin()).collect();
+    let (model, start) = (effects(600), choices! { "tau": 1e-30, "z": vec![0.0; 600] });
+    let outcomes = (0..SEEDS).map(|seed| model.optimize(choices! { "y": y }).start(&start).seed(seed).run()).collect();
+    assert_modes(outcomes, &[("tau", (y.iter().map(|y| y * y).sum::<f64>().sqrt() - 1.0).sqrt())], 1e-6);
+}
+
 #[gen]
 fn shrunk() {
     sample!("y", Normal::new(sample!("tau", Flat::positive()), 1.0));
