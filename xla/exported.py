@@ -1,7 +1,7 @@
 """Compiles and calls the modules of an export.
 
-    density = Export(Path("folder")).load("log_density")
-    gradient = density(position=[0.0, 1.0])["gradient"]
+density = Export(Path("folder")).load("log_density")
+gradient = density(position=[0.0, 1.0])["gradient"]
 """
 
 import zlib
@@ -73,7 +73,11 @@ class Module:
     def __init__(self, export: Export, name: str, team: Team, devices: list[Any]) -> None:
         self.name, self.signature, self._team = name, export.folder.manifest.modules[name], team
         options = jax.extend.backend.get_compile_options(
-            num_replicas=len(devices), num_partitions=1, device_assignment=np.array(devices).reshape(-1, 1)
+            num_replicas=len(devices),
+            num_partitions=1,
+            device_assignment=np.array(devices).reshape(-1, 1),
+            # Without this, a loop that reads an array and then updates it copies all of it in each iteration.
+            env_options_overrides={"xla_cpu_copy_insertion_use_region_analysis": True},
         )
         text = export.folder.text(self.signature.file)
         self._executable = jax.extend.backend.get_backend().compile_and_load(text, devices, options)
@@ -113,7 +117,9 @@ class Module:
             if set(own) != set(names):
                 raise Failure(f"`{self.name}` takes {names}, but was given {list(own)}")
         parameters = [
-            self._joined([jax.device_put(fitted(own[port.name], port), on) for own, on in zip(arguments, self._devices)])
+            self._joined(
+                [jax.device_put(fitted(own[port.name], port), on) for own, on in zip(arguments, self._devices)]
+            )
             for port in self.signature.parameters
         ]
         results = self._executable.execute_sharded(self._data + parameters).disassemble_into_single_device_arrays()

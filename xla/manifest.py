@@ -20,6 +20,10 @@ Array = NDArray[Any]
 class Failure(Exception):
     """A fault in a model, a file or a setting, in words for the user."""
 
+    def __init__(self, message: str, process: int | None = None) -> None:
+        super().__init__(message)
+        self.process = process
+
 
 @dataclass(frozen=True)
 class File:

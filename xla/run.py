@@ -18,7 +18,7 @@ import jax
 from chain import Worker
 from cmdstan import Totals
 from exported import Export
-from journal import Journal, Output
+from journal import Journal, Output, unpacked
 from manifest import Failure, Folder, Sampler
 from team import Team
 
@@ -77,9 +77,10 @@ def sampler_of(folder: Folder, given: dict[str, object]) -> Sampler:
 class Progress:
     """A line on standard error: rewritten in a terminal, and otherwise repeated now and then."""
 
-    def __init__(self, sampler: Sampler, chains: int) -> None:
-        self.sampler, self.total = sampler, chains * (sampler.warmup + sampler.draws)
-        self.done, self.shown, self.lock = dict[int, int](), time.monotonic(), threading.Lock()
+    def __init__(self, sampler: Sampler, checkpoints: dict[int, bytes]) -> None:
+        self.sampler, self.total = sampler, len(checkpoints) * (sampler.warmup + sampler.draws)
+        self.done = {chain: unpacked(saved)[1].iterations for chain, saved in checkpoints.items() if saved}
+        self.shown, self.lock = time.monotonic(), threading.Lock()
 
     def __call__(self, chain: int, iterations: int) -> None:
         is_terminal = sys.stderr.isatty()
@@ -119,9 +120,9 @@ def run(given: argparse.Namespace, team: Team) -> None:
         raise Failure(f"the processes differ in their export or settings: {b' and '.join(sorted(settings)).decode()}")
     journals = {chain: Journal(given.out, chain, identity) for chain in chains}
     checkpoints = {chain: writers.led(journal.restore) for chain, journal in journals.items()}
-    if any(checkpoints.values()):
-        say(f"resuming from `{given.out / 'checkpoint'}`")
-    at_once, progress = min(at_once, jax.local_device_count()), Progress(sampler, len(chains))
+    at_once, progress = min(at_once, jax.local_device_count()), Progress(sampler, checkpoints)
+    if progress.done:
+        say(f"resuming from `{given.out / 'checkpoint'}`, after {sum(progress.done.values())} iterations")
     say(f"compiling for {len(export.own) if is_split else at_once} of this process's {jax.default_backend()} devices")
 
     def work(device: int) -> list[Totals]:
@@ -135,16 +136,18 @@ def run(given: argparse.Namespace, team: Team) -> None:
     for output in outputs:
         output.publish(list(journals.values()))
         divergences = sum(it.divergences for it in totals)
-        say(f"wrote {len(chains)} chains to `{given.out}`, with {divergences} divergences")
+        say(f"wrote `{given.out}`; divergences: {divergences} of {len(chains) * sampler.draws} draws")
 
 
-def main() -> int:
+def main() -> None:
     given = options()
     team = Team(given.processes or 1, given.process or 0)
     try:
         run(given, team)
-        return 0
-    except (Failure, OSError) as error:
+        return
+    except Failure as error:
+        say(f"error: {error}" if error.process is None else f"error in process {error.process}: {error}")
+    except OSError as error:
         say(f"error: {error}")
     except jax.errors.JaxRuntimeError as error:
         cause = "XLA failed" if team.size == 1 else "another process was lost, or XLA failed"
@@ -156,4 +159,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -47,7 +47,7 @@ class Team:
         try:
             failed, own = False, job()
         except (Failure, OSError) as error:
-            failed, own = True, f"in process {self.rank}: {error}".encode()
+            failed, own = True, str(error).encode()
         flags, lengths, sums = process_allgather(np.array([failed, len(own), zlib.crc32(own)])).T
         each = [own] * self.size
         if len(set(zip(lengths, sums))) > 1:
@@ -55,7 +55,7 @@ class Team:
             padded = np.frombuffer(own.ljust(1 << int(lengths.max()).bit_length()), np.uint8)
             each = [row[:length].tobytes() for row, length in zip(process_allgather(padded), lengths)]
         if flags.any():
-            raise Failure(each[flags.argmax()].decode())
+            raise Failure(each[flags.argmax()].decode(), int(flags.argmax()))
         return each
 
     def led(self, job: Callable[[], bytes]) -> bytes:
