@@ -29,7 +29,7 @@ fn varying_slopes(groups: usize, group: &[usize], x: &[f64]) {
 
 #[gen]
 fn waiting_times(n: usize) {
-    sample!("y", Gamma::new(sample!("shape", HalfNormal::new(5.0)), sample!("rate", HalfNormal::new(5.0))).iid(n));
+    sample!("y", Gamma::new(2.0, sample!("rate", HalfNormal::new(5.0))).iid(n));
 }
 
 #[gen]
@@ -88,7 +88,7 @@ fn main() -> Result<()> {
         "rewrite", "model, of 5,000 rows unless stated", "µs without", "µs with", "gain"
     );
     report(Rewrite::Vectorize, "logistic, 24 columns, as a loop", || logistic_by_rows(x.view()), flags())?;
-    report(Rewrite::Sums, "gamma", || waiting_times(ROWS), numbers())?;
+    report(Rewrite::Sums, "gamma of known shape", || waiting_times(ROWS), numbers())?;
     report(Rewrite::Squares, "linear, 24 columns", || regression(x.view()), numbers())?;
     report(Rewrite::Squares, "intercepts and slopes of 100 groups", || varying_slopes(100, &group, &z), numbers())?;
     report(Rewrite::IdenticalRows, "logistic, 6 binary columns", || logistic(dummies.view()), flags())?;

@@ -50,8 +50,7 @@ impl CompiledModel {
             return Ok(Cow::Borrowed(trace));
         }
         let names = trace.layout.slots().map(|slot| name_of(&trace.layout, slot));
-        self.adopt(&trace.layout.program.function.name, names.zip(trace.arrays.iter().cloned()).collect())
-            .map(Cow::Owned)
+        self.adopt(&trace.layout.program.function.name, names.zip(trace.arrays_from(0)).collect()).map(Cow::Owned)
     }
 
     /// A trace from its named arrays. The return value may be missing, and is then computed.
@@ -74,26 +73,27 @@ impl CompiledModel {
             }
         }
 
-        let mut trace = Trace { layout: layout.clone(), arrays: named.into_iter().map(|(_, array)| array).collect() };
+        let mut arrays: Vec<Tensor> = named.into_iter().map(|(_, array)| array).collect();
+        let held = arrays.len();
+        arrays.extend(layout.arrays[held..].iter().map(|(_, ty)| Tensor::zeros(ty)));
+        let trace = Trace::of(layout, |k| arrays[k].words());
         let choices = program.sites(&[Kind::Choice]).flat_map(|(id, site)| {
-            let reached = trace.reached(id).cloned().unwrap_or_else(|| Tensor::full(&site.ty.shape, true));
-            [trace.array(Slot::Values(id)).clone(), reached]
+            [trace.array(Slot::Values(id)), trace.reached(id).unwrap_or_else(|| Tensor::full(&site.ty.shape, true))]
         });
-        let key = trace.array(Slot::Key).words()[0];
+        let key = trace.words_of(Slot::Key)[0];
         let (again, _) =
-            self.call(Method::Generate, key, None, choices.collect()).map_err(|error| match error.kind() {
+            self.run(Method::Generate, key, None, choices.collect()).map_err(|error| match error.kind() {
                 ErrorKind::Internal => error,
                 _ => foreign(error),
             })?;
+        let again: Vec<Tensor> = again.arrays_from(0).collect();
         // A site says more than the score, which comes first, and so is compared last.
-        for k in (1..trace.arrays.len()).chain([0]) {
-            if let Some((found, own)) = trace.arrays[k].elements().zip(again[k].elements()).find(|&(a, b)| !agree(a, b))
-            {
+        for k in (1..held).chain([0]) {
+            if let Some((found, own)) = arrays[k].elements().zip(again[k].elements()).find(|&(a, b)| !agree(a, b)) {
                 let name = name_of(layout, layout.arrays[k].0);
                 return Err(foreign(format!("in the {name} it has {found} where this model gives {own}")));
             }
         }
-        trace.arrays.extend(again.into_iter().skip(trace.arrays.len()));
-        Ok(trace)
+        Ok(Trace::of(layout, |k| if k < held { arrays[k].words() } else { again[k].words() }))
     }
 }

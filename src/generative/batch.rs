@@ -82,11 +82,11 @@ impl CompiledModel {
             let own: [&[u64]; 2] = [&[rows as u64], &keys];
             workspace.run(&own.into_iter().chain(operands.iter().map(Tensor::words)).collect::<Vec<_>>())?;
             weighted.extend((0..rows).map(|row| {
-                let arrays = layout.arrays.iter().enumerate().map(|(k, (_, ty))| {
-                    Tensor::new(ty.clone(), workspace.result(k)[row * ty.len()..][..ty.len()].to_vec())
-                });
-                let weight = f64::from_bits(workspace.result(layout.arrays.len())[row]);
-                (Trace { layout: layout.clone(), arrays: arrays.collect() }, weight)
+                let part = |k: usize| {
+                    let len = layout.span(k).len();
+                    &workspace.result(k)[row * len..][..len]
+                };
+                (Trace::of(layout, part), f64::from_bits(workspace.result(layout.arrays.len())[row]))
             }));
         }
         Ok(weighted)

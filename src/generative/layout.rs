@@ -1,5 +1,7 @@
 //! The arrays that make a trace of one model. They depend on the model alone, never on a selection or a constraint.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use crate::ir::{Dtype, Type};
@@ -14,6 +16,8 @@ pub(crate) struct Layout {
     pub program: Program,
     pub arrays: Vec<(Slot, Type)>,
     positions: FxHashMap<Slot, usize>,
+    /// Where each array starts among the words of a trace, and where the last ends.
+    starts: Vec<usize>,
 }
 
 impl Layout {
@@ -32,7 +36,19 @@ impl Layout {
         let returned = program.function.types(&program.function.body.results);
         arrays.extend(returned.into_iter().enumerate().map(|(k, ty)| (Slot::Returned(k), ty)));
         let positions = arrays.iter().map(|&(slot, _)| slot).zip(0..).collect();
-        Layout { program, arrays, positions }
+        let mut starts = vec![0];
+        arrays.iter().for_each(|(_, ty)| starts.push(starts[starts.len() - 1] + ty.len()));
+        Layout { program, arrays, positions, starts }
+    }
+
+    /// The words of the array at a position.
+    pub(super) fn span(&self, position: usize) -> Range<usize> {
+        self.starts[position]..self.starts[position + 1]
+    }
+
+    /// The elements of all the arrays.
+    pub(super) fn elements(&self) -> usize {
+        self.starts[self.arrays.len()]
     }
 
     pub(crate) fn position(&self, slot: Slot) -> Option<usize> {
@@ -45,7 +61,7 @@ impl Layout {
 
     /// About how many words of memory a trace takes.
     pub(super) fn words(&self) -> usize {
-        const PER_ARRAY: usize = 16;
-        self.arrays.iter().map(|(_, ty)| ty.len() + PER_ARRAY).sum()
+        const OVERHEAD: usize = 8;
+        self.elements() + OVERHEAD
     }
 }

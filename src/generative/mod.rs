@@ -19,7 +19,7 @@ use std::sync::{Arc, OnceLock};
 
 use rand::Rng;
 
-use crate::backend::Compiled;
+use crate::backend::{Compiled, Workspace};
 use crate::ir::Tensor;
 use crate::model::{Constraints, Kind, Program};
 use crate::optimize::optimize;
@@ -111,20 +111,29 @@ impl CompiledModel {
         Ok(self.run_given(Method::Assess, 0, None, &Constraints::new(&self.layout.program, choices)?)?.1)
     }
 
-    /// Gives the arrays before a method's last result, and that result as a number.
-    fn call(&self, method: Method, key: u64, old: Option<&Trace>, operands: Vec<Tensor>) -> Result<(Vec<Tensor>, f64)> {
+    /// Runs a method, and gives what `read` makes of its results.
+    fn call<T>(
+        &self,
+        method: Method,
+        key: u64,
+        old: Option<&Trace>,
+        operands: &[Tensor],
+        read: impl FnOnce(&Workspace) -> T,
+    ) -> Result<T> {
         let kernel =
             self.kernels[method as usize].get_or_init(|| Compiled::new(&optimize(&method.function(&self.layout)?)?));
-        let old = old.iter().flat_map(|trace| trace.arrays.iter().cloned());
-        let args: Vec<Tensor> = [Tensor::scalar(key as i64)].into_iter().chain(old).chain(operands).collect();
-        let mut results = kernel.as_ref().map_err(Clone::clone)?.call(&args)?;
-        let last = results.pop().expect("every method has a result");
-        Ok((results, last.get(0).to_f64()))
+        let mut args = Vec::with_capacity(1 + self.layout.arrays.len() + operands.len());
+        args.push(std::slice::from_ref(&key));
+        args.extend(old.into_iter().flat_map(Trace::parts));
+        args.extend(operands.iter().map(Tensor::words));
+        kernel.as_ref().map_err(Clone::clone)?.with_workspace(|it| it.run(&args).map(|()| read(it)))
     }
 
+    /// Gives the new trace, and the method's last result as a number.
     fn run(&self, method: Method, key: u64, old: Option<&Trace>, operands: Vec<Tensor>) -> Result<(Trace, f64)> {
-        let (arrays, last) = self.call(method, key, old, operands)?;
-        Ok((Trace { layout: self.layout.clone(), arrays }, last))
+        self.call(method, key, old, &operands, |done| {
+            (Trace::of(&self.layout, |k| done.result(k)), done.number(self.layout.arrays.len()))
+        })
     }
 
     fn run_given(&self, method: Method, key: u64, old: Option<&Trace>, given: &Constraints) -> Result<(Trace, f64)> {

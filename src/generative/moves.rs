@@ -62,7 +62,7 @@ impl CompiledModel {
             let is_lost = |flat| had(flat) && (!has(flat) || given.is_some_and(|it| it.gives(flat)));
             if (0..site.ty.len()).any(is_lost) {
                 let flags = Tensor::of(&site.ty.shape, (0..site.ty.len()).map(is_lost));
-                discarded = discarded.with_some(&site.path, old.array(Slot::Values(id)).clone(), Some(flags));
+                discarded = discarded.with_some(&site.path, old.array(Slot::Values(id)), Some(flags));
             }
         }
         Ok((new, weight, discarded))
@@ -75,6 +75,6 @@ impl CompiledModel {
     /// If the selection has an address that the model lacks, or the trace is from another model or other data.
     pub fn project(&self, trace: &Trace, selection: &Selection) -> Result<f64> {
         let masks = selection.masks(&self.layout.program)?;
-        Ok(self.call(Method::Project, 0, Some(&*self.own(trace)?), masks)?.1)
+        self.call(Method::Project, 0, Some(&*self.own(trace)?), &masks, |done| done.number(0))
     }
 }

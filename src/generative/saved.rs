@@ -72,7 +72,7 @@ fn corrupt(why: impl Display) -> Error {
 
 impl SavedTrace {
     fn of(trace: &Trace) -> SavedTrace {
-        let parts = trace.layout.slots().zip(&trace.arrays).map(|(slot, array)| Part {
+        let parts = trace.layout.slots().zip(trace.arrays_from(0)).map(|(slot, array)| Part {
             name: name_of(&trace.layout, slot),
             element: array.ty().dtype.to_string(),
             shape: array.shape().to_vec(),

@@ -16,7 +16,8 @@ fn chain(model: &CompiledModel, given: &Choices, selection: &Selection, steps: u
     let (layout, masks) = (&model.layout, selection.masks(&model.layout.program).unwrap());
     let mh = Method::Mh.function(layout).unwrap();
     let function = trace::function("chain", &[Type::scalar(Dtype::I64)], Options::default(), |key| {
-        let [start, masks] = [start.arrays, masks].map(|it| it.into_iter().map(Node::data).collect::<Vec<_>>());
+        let [start, masks] =
+            [start.arrays_from(0).collect(), masks].map(|it| it.into_iter().map(Node::data).collect::<Vec<_>>());
         let step = |index, old: &[Node]| {
             let mut new = mh.inline(&[&[key[0].binary(Binary::ChildKey, index)], old, &masks].concat());
             new.pop();

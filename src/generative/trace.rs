@@ -22,13 +22,14 @@ pub(super) const STORED: &[Kind] = &[Kind::Choice, Kind::Record];
 #[derive(Clone)]
 pub struct Trace {
     pub(crate) layout: Arc<Layout>,
-    pub(crate) arrays: Vec<Tensor>,
+    /// The arrays of the layout, end to end. Allocating each would cost more than a small model's run.
+    words: Vec<u64>,
 }
 
 impl Trace {
     /// The log density of all the choices, with the factors.
     pub fn score(&self) -> f64 {
-        self.array(Slot::Score).get(0).to_f64()
+        f64::from_bits(self.words_of(Slot::Score)[0])
     }
 
     /// The number at an address such as `"mu"` or `"y[3]"`. A bool is 0 or 1.
@@ -59,14 +60,15 @@ impl Trace {
             let error = Error::new(ErrorKind::Address, "this run of the model did not reach it");
             return Err(error.for_address(address.to_string()).at(site.location));
         }
-        let (values, has) = (self.array(Slot::Values(id)), self.presence(id));
-        Ok(shaped(&shape, elements.map(|flat| if has(flat) { values.get(flat).to_f64() } else { f64::NAN })))
+        let (words, has) = (self.words_of(Slot::Values(id)), self.presence(id));
+        let value = |flat: usize| Scalar { dtype: site.ty.dtype, bits: words[flat] }.to_f64();
+        Ok(shaped(&shape, elements.map(|flat| if has(flat) { value(flat) } else { f64::NAN })))
     }
 
     /// The random choices that this run reached, without the records.
     pub fn choices(&self) -> Choices {
         self.sites(&[Kind::Choice]).fold(Choices::new(), |choices, (id, site)| {
-            choices.with_some(&site.path, self.array(Slot::Values(id)).clone(), self.reached(id).cloned())
+            choices.with_some(&site.path, self.array(Slot::Values(id)), self.reached(id))
         })
     }
 
@@ -77,26 +79,56 @@ impl Trace {
     ///
     /// If the model returns no array, as when its result is not [`Traced`](crate::Traced).
     pub fn return_value(&self) -> Result<Vec<ArrayD<f64>>> {
-        if self.returned().is_empty() {
+        if self.layout.position(Slot::Returned(0)).is_none() {
             let message = "this model returns no `Real`, `Int` or `Bool`, nor a `Traced` value that holds one";
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
-        Ok(self.returned().iter().map(|array| shaped(array.shape(), array.elements().map(Scalar::to_f64))).collect())
+        Ok(self.returned().map(|array| shaped(array.shape(), array.elements().map(Scalar::to_f64))).collect())
     }
 
-    pub(super) fn array(&self, slot: Slot) -> &Tensor {
-        &self.arrays[self.layout.position(slot).expect("the layout has this slot")]
+    /// From the elements of the array at each position of the layout.
+    pub(crate) fn of<'a>(layout: &Arc<Layout>, part: impl Fn(usize) -> &'a [u64]) -> Trace {
+        let mut words = Vec::with_capacity(layout.elements());
+        (0..layout.arrays.len()).for_each(|position| words.extend_from_slice(part(position)));
+        assert_eq!(words.len(), layout.elements(), "the arrays must be those of the layout");
+        Trace { layout: layout.clone(), words }
+    }
+
+    /// The elements of each array.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = &[u64]> {
+        (0..self.layout.arrays.len()).map(|position| self.part(position))
+    }
+
+    /// Copies of the arrays, from a position on.
+    pub(super) fn arrays_from(&self, first: usize) -> impl Iterator<Item = Tensor> + '_ {
+        (first..self.layout.arrays.len()).map(|position| self.copy(position))
+    }
+
+    fn part(&self, position: usize) -> &[u64] {
+        &self.words[self.layout.span(position)]
+    }
+
+    fn copy(&self, position: usize) -> Tensor {
+        Tensor::new(self.layout.arrays[position].1.clone(), self.part(position).to_vec())
+    }
+
+    pub(super) fn words_of(&self, slot: Slot) -> &[u64] {
+        self.part(self.layout.position(slot).expect("the layout has this slot"))
+    }
+
+    pub(super) fn array(&self, slot: Slot) -> Tensor {
+        self.copy(self.layout.position(slot).expect("the layout has this slot"))
     }
 
     /// Flags for the elements of a site, unless it is always present.
-    pub(super) fn reached(&self, site: SiteId) -> Option<&Tensor> {
-        self.layout.position(Slot::Reached(site)).map(|position| &self.arrays[position])
+    pub(super) fn reached(&self, site: SiteId) -> Option<Tensor> {
+        self.layout.position(Slot::Reached(site)).map(|position| self.copy(position))
     }
 
     /// Whether this run reached the element of a site at a row-major offset.
     pub(super) fn presence(&self, site: SiteId) -> impl Fn(usize) -> bool + '_ {
-        let reached = self.reached(site);
-        move |flat| reached.is_none_or(|reached| reached.words()[flat] != 0)
+        let reached = self.layout.position(Slot::Reached(site)).map(|position| self.part(position));
+        move |flat| reached.is_none_or(|reached| reached[flat] != 0)
     }
 
     fn lacks(&self, site: SiteId, mut elements: Range<usize>) -> bool {
@@ -108,8 +140,8 @@ impl Trace {
         self.layout.program.sites(kinds).filter(|&(id, site)| !self.lacks(id, 0..site.ty.len()))
     }
 
-    fn returned(&self) -> &[Tensor] {
-        &self.arrays[self.layout.position(Slot::Returned(0)).unwrap_or(self.arrays.len())..]
+    fn returned(&self) -> impl Iterator<Item = Tensor> + '_ {
+        self.arrays_from(self.layout.position(Slot::Returned(0)).unwrap_or(self.layout.arrays.len()))
     }
 }
 
@@ -140,15 +172,15 @@ fn show(f: &mut fmt::Formatter<'_>, start: &str, array: &Tensor, has: impl Fn(us
 
 impl fmt::Display for Trace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        show(f, &format!("{}, score ", self.layout.program.function.name), self.array(Slot::Score), |_| true)?;
+        show(f, &format!("{}, score ", self.layout.program.function.name), &self.array(Slot::Score), |_| true)?;
         for (id, site) in self.sites(STORED) {
             writeln!(f)?;
             let sign = if site.kind == Kind::Record { ":=" } else { "=" };
-            show(f, &format!("  {} {sign} ", site.path), self.array(Slot::Values(id)), self.presence(id))?;
+            show(f, &format!("  {} {sign} ", site.path), &self.array(Slot::Values(id)), self.presence(id))?;
         }
-        self.returned().iter().try_for_each(|array| {
+        self.returned().try_for_each(|array| {
             writeln!(f)?;
-            show(f, "  returns ", array, |_| true)
+            show(f, "  returns ", &array, |_| true)
         })
     }
 }

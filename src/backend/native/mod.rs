@@ -96,11 +96,15 @@ impl Compiled {
 
     /// Runs the function in a workspace that is kept for later calls.
     pub(crate) fn call(&self, args: &[Tensor]) -> Result<Vec<Tensor>> {
+        self.with_workspace(|workspace| workspace.call(args))
+    }
+
+    pub(crate) fn with_workspace<T>(&self, job: impl FnOnce(&mut Workspace) -> Result<T>) -> Result<T> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let kept = idle().pop();
         let mut workspace = kept.map_or_else(|| self.workspace(), Ok)?;
-        let results = workspace.call(args);
+        let outcome = job(&mut workspace);
         idle().push(workspace);
-        results
+        outcome
     }
 }

@@ -162,6 +162,11 @@ impl Workspace {
         unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(*cell as usize), port.ty.len()) }
     }
 
+    /// A scalar result of the last run: true is 1.
+    pub(crate) fn number(&self, position: usize) -> f64 {
+        Scalar { dtype: self.program.interface.results[position].ty.dtype, bits: self.result(position)[0] }.to_f64()
+    }
+
     pub(crate) fn call(&mut self, args: &[Tensor]) -> Result<Vec<Tensor>> {
         self.run(&args.iter().map(Tensor::words).collect::<Vec<_>>())?;
         let ports = self.program.interface.results.iter().enumerate();

@@ -8,7 +8,7 @@ use super::composition::Composition;
 use super::{Now, Space};
 use crate::backend::Compiled;
 use crate::generative::run::{run, Policy};
-use crate::ir::{trace, Dtype, Function, Node, Options, Tensor, Type};
+use crate::ir::{trace, Dtype, Function, Node, Options, Type};
 use crate::lang::{nodes_of, Key};
 use crate::model::{Slot, State};
 use crate::optimize::journal::without;
@@ -110,13 +110,14 @@ impl Kernel<'_> {
     /// If the trace is from another model or other data, or the model fails, as by an index out of range.
     pub fn apply(&self, trace: &Trace, rng: &mut (impl Rng + ?Sized)) -> Result<(Trace, MoveOutcome)> {
         let trace = self.model.own(trace)?;
-        let args: Vec<Tensor> =
-            [Tensor::scalar(rng.next_u64() as i64)].into_iter().chain(trace.arrays.iter().cloned()).collect();
-        let mut arrays = self.compiled.call(&args)?;
-        let outcome = arrays.split_off(trace.arrays.len());
-        let [acceptance, leapfrogs, diverged] = [0, 1, 2].map(|k| outcome[k].get(0).to_f64());
-        let outcome = MoveOutcome { acceptance, leapfrogs: leapfrogs as u64, diverged: diverged != 0.0 };
-        Ok((Trace { layout: trace.layout.clone(), arrays }, outcome))
+        let (key, arrays) = ([rng.next_u64()], trace.layout.arrays.len());
+        let args: Vec<&[u64]> = [&key[..]].into_iter().chain(trace.parts()).collect();
+        self.compiled.with_workspace(|workspace| {
+            workspace.run(&args)?;
+            let [acceptance, leapfrogs, diverged] = [0, 1, 2].map(|k| workspace.number(arrays + k));
+            let outcome = MoveOutcome { acceptance, leapfrogs: leapfrogs as u64, diverged: diverged != 0.0 };
+            Ok((Trace::of(&trace.layout, |k| workspace.result(k)), outcome))
+        })
     }
 }
 
