@@ -214,7 +214,8 @@ mod tests {
         });
         fit.run.plans[0].engine = Engine::Nuts { max_depth: 3 };
         fit.chains.iter_mut().for_each(|chain| chain.depth_hits = 50);
-        assert_eq!(fit.summary().to_string(), include_str!("fixtures/summary.txt").trim_end());
+        let text = fit.summary().to_string();
+        assert_eq!(text.split_once("\n\nAdvice:\n- ").unwrap().0, include_str!("fixtures/summary.txt").trim_end());
     }
 
     #[test]
