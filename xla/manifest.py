@@ -123,7 +123,7 @@ class Folder:
         self.path, self._arrays, file = path, dict[File, Array](), path / "manifest.json"
         try:
             contents = json.loads(file.read_bytes())
-            version = contents["genjit_export_format"]
+            version = parsed(int, contents["genjit_export_format"])
             if version > FORMAT_VERSION:
                 raise Failure(
                     f"`{file}` has format {version}, but this runner reads up to {FORMAT_VERSION}; "

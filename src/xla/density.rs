@@ -43,12 +43,19 @@ impl<'a> Density<'a> {
         optimize(&own.unwrap_or(function)).map(Entry::new)
     }
 
+    /// A module that draws a starting point from the prior.
+    pub(super) fn prior(&self) -> Result<Entry> {
+        let prior = self.target.prior_start()?;
+        let own = self.split.as_ref().map(|split| split.widened(&prior).without_rows(&prior)).transpose()?;
+        Ok(Entry::new(optimize(&own.unwrap_or(prior))?).named(["key", "stream"], ["position"]))
+    }
+
     /// A module that takes a position, and fails a check that says why it has no density.
     pub(super) fn explanation(&self) -> Result<Entry> {
         let mut strict = self.target.strict()?;
         strict.body.results.clear();
         let (own, parts) = match &self.split {
-            Some(split) => split.checks(&strict)?,
+            Some(split) => split.widened(&strict).checks(&strict)?,
             None => (strict, vec![]),
         };
         let checks = optimize(&with_position_last(&own, |results| results)?)?;

@@ -29,8 +29,7 @@ pub(super) fn add(folder: &mut Folder, portable: &Portable, density: &Density) -
         folder.add("starting", starting.named(["position"], ["position"]))?;
     }
     // A chain runs without these two, which may need draws or rows that cannot be exported.
-    let prior = target.prior_start().and_then(|prior| density.on_one_device(prior));
-    let has_prior = prior.and_then(|prior| folder.add("prior", prior.named(["key", "stream"], ["position"]))).is_ok();
+    let has_prior = density.prior().and_then(|prior| folder.add("prior", prior)).is_ok();
     _ = density.explanation().and_then(|explanation| folder.add("explain", explanation));
 
     let starts = SOURCES.into_iter().filter_map(|(source, tries)| match source {

@@ -1,4 +1,4 @@
-//! The collectives on four replicas: in lockstep, optimised and not.
+//! The collectives on four replicas: in lockstep, optimised and not, and on XLA.
 
 use super::{difference, integers, reals, traced, vector, DIFFERENCES, PROGRAM};
 use crate::autodiff::{gradient, jvp};
@@ -33,11 +33,13 @@ fn exchanges() -> Vec<Exchange> {
     [merging.as_flattened(), moving.as_flattened()].concat()
 }
 
-/// What the lockstep interpreter gives, with or without optimising.
+/// What the lockstep interpreter gives, on which every other way of running `function` agrees.
 #[track_caller]
 fn run(function: &Function, args: &Each) -> Each {
     let (expected, optimized) = (interpret_replicas(function, args.clone()).unwrap(), optimize(function).unwrap());
-    for (found, expected) in interpret_replicas(&optimized, args.clone()).unwrap().iter().zip(&expected) {
+    let mut ways = vec![interpret_replicas(&optimized, args.clone()).unwrap()];
+    ways.extend(super::xla::run_replicas(&optimized, args).map(|each| each.into_iter().map(Result::unwrap).collect()));
+    for (found, expected) in ways.iter().flat_map(|way| way.iter().zip(&expected)) {
         assert_eq!(difference(found, expected, PROGRAM, 1.0), None, "\n{optimized}");
     }
     expected

@@ -61,7 +61,8 @@ impl Rows {
     }
 }
 
-/// An array that the user has named.
+/// An array that is to be split.
+#[derive(Clone)]
 struct Source {
     name: String,
     /// The site that errors name.
@@ -152,6 +153,19 @@ impl Split {
             vec![density, invalid.compare(Compare::Eq, 0.0), sums.slice(Window::range(0, 2..2 + target.dimension))]
         })?;
         Ok((optimize(&total)?, arrays))
+    }
+
+    /// The same split, and of all other data in `function` that has as many rows. So none of that can stay whole.
+    pub(super) fn widened(&self, function: &Function) -> Split {
+        let mut sources = self.sources.clone();
+        function.walk(&function.body, &mut |inst| {
+            let Op::Data(data) = &inst.op else { return };
+            let alike = self.sources.iter().find(|source| data.shape().first() == Some(&source.rows()));
+            if let Some(source) = alike.filter(|_| sources.iter().all(|source| source.array != *data)) {
+                sources.push(Source { array: data.clone(), ..source.clone() });
+            }
+        });
+        Split { groups: self.groups.clone(), sources }
     }
 
     /// The checks of `function` that fall to one device, and the arrays whose parts it then takes too.
