@@ -1,35 +1,19 @@
 //! What is done with a model once its data is ready.
 
-use std::collections::BTreeMap;
-use std::path::Path;
 use std::time::Instant;
 
-use anyhow::{ensure, Context, Result};
+use anyhow::{Context, Result};
 use genjit::prelude::*;
 use genjit::xla::{Export, Rows};
-use serde::Deserialize;
 
 use crate::data::Data;
-use crate::{Adapted, Options};
+use crate::{points, Adapted, Options};
 
 pub struct Job<'a> {
     options: &'a Options,
     /// Preparing the data counts as compiling.
     began: Instant,
     start: Option<Choices>,
-}
-
-#[derive(Deserialize)]
-struct Point {
-    log_density: f64,
-    values: BTreeMap<String, Parameter>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Parameter {
-    Scalar(f64),
-    Vector(Vec<f64>),
 }
 
 impl<'a> Job<'a> {
@@ -45,7 +29,11 @@ impl<'a> Job<'a> {
     pub fn run<R>(self, model: Model<impl Fn() -> R>, given: Choices) -> Result<()> {
         let Options { chains, threads, warmup, draws, seed, .. } = *self.options;
         if let Some(reference) = &self.options.points {
-            return check_points(&model.compile()?, &given, reference);
+            let reference = Data::read(reference)?;
+            if let Some(file) = &self.options.gradients {
+                points::write_gradients(model.log_density(&given)?, &reference, seed, file)?;
+            }
+            return points::check(&model.compile()?, &given, &reference);
         }
         let metric = match self.options.metric {
             Adapted::Fisher => Metric::fisher(),
@@ -77,29 +65,4 @@ impl<'a> Job<'a> {
         });
         Ok(std::fs::write(out.join("timing.json"), timing.to_string())?)
     }
-}
-
-/// The reference may leave out constants, so only differences between its points are compared.
-fn check_points(model: &CompiledModel, given: &Choices, reference: &Path) -> Result<()> {
-    let reference = Data::read(reference)?;
-    let mut offsets = vec![];
-    for point in reference.get::<Vec<Point>>("points")? {
-        let mut choices = given.clone();
-        for (address, parameter) in &point.values {
-            choices = match parameter {
-                Parameter::Scalar(x) => choices.with(address, *x),
-                Parameter::Vector(x) => choices.with(address, x),
-            };
-        }
-        offsets.push(model.assess(&choices)? - point.log_density);
-    }
-    ensure!(offsets.len() > 1, "the reference needs at least two points");
-    let tolerance: f64 = reference.get("points_tolerance")?;
-    let errors: Vec<f64> = offsets.iter().map(|offset| offset - offsets[0]).collect();
-    ensure!(
-        errors.iter().all(|error| error.abs() < tolerance),
-        "differences are off by {errors:?}, past {tolerance:e}"
-    );
-    println!("differences are off by {errors:?}, within {tolerance:e}");
-    Ok(())
 }

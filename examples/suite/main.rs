@@ -3,15 +3,16 @@
 //! ```text
 //! suite NAME --data FILE --out DIR [--chains N] [--threads N] [--warmup N] [--draws N] [--seed N]
 //!       [--metric fisher|fisher_diagonal|diagonal|dense]
-//! suite NAME --data FILE --points FILE
+//! suite NAME --data FILE --points FILE [--gradients FILE]
 //! suite NAME --data FILE --export DIR [--shards N]
 //! ```
 //!
-//! The second form compares the model's log joint density with the `points` of a reference file. The third writes the
-//! sampler for `xla/run.py`.
+//! The second form compares the model's log joint density with the `points` of a reference file, and can write
+//! native gradients for `xla/compare.py`. The third writes the sampler for `xla/run.py`.
 
 mod data;
 mod job;
+mod points;
 
 mod diamonds;
 mod eight_schools;
@@ -75,6 +76,9 @@ struct Options {
     /// Instead of sampling, check the log density against the points of this reference file
     #[arg(long, conflicts_with = "out")]
     points: Option<PathBuf>,
+    /// Also write the log density and its gradient to this file, at those points and at random ones
+    #[arg(long, requires = "points")]
+    gradients: Option<PathBuf>,
     /// Instead of sampling, write the sampler and the log density to this folder, as StableHLO
     #[arg(long, conflicts_with_all = ["out", "points"])]
     export: Option<PathBuf>,
