@@ -145,3 +145,7 @@ struct RunningManual;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/rewrites.md")]
 struct RewritesManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/xla.md")]
+struct XlaManual;

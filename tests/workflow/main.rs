@@ -2,4 +2,5 @@
 
 mod advice;
 mod analysis;
+mod export;
 mod running;
