@@ -119,6 +119,14 @@ struct ProgrammableInferenceManual;
 struct ParticlesManual;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/data.md")]
+struct DataManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/files.md")]
+struct FilesManual;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/densities.md")]
 struct DensitiesManual;
 

@@ -9,6 +9,7 @@ mod table;
 pub use axis::Axis;
 pub use indices::from_one_based;
 pub use json::Json;
+pub(crate) use source::unreadable;
 pub use table::{DecimalMark, Factor, Table};
 
 /// How many names an error lists.

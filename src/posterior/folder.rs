@@ -89,7 +89,7 @@ fn file_name(number: usize) -> String {
 }
 
 /// The number in a name that [`file_name`] gives to a chain.
-fn chain_number(path: &Path) -> Option<usize> {
+pub(super) fn chain_number(path: &Path) -> Option<usize> {
     let name = path.file_name()?.to_str()?;
     let number = name.strip_prefix("chain-")?.strip_suffix(".csv")?.parse().ok()?;
     (number > 0 && name == file_name(number)).then_some(number)

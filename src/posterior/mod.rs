@@ -14,6 +14,8 @@ mod summary;
 mod table;
 #[cfg(test)]
 pub(crate) mod testing;
+#[cfg(feature = "zarr")]
+mod zarr;
 
 pub use advice::{Advice, Concern};
 pub(crate) use cmdstan::{ChainWriter, Heading};

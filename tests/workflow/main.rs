@@ -2,5 +2,6 @@
 
 mod advice;
 mod analysis;
+mod data;
 mod export;
 mod running;

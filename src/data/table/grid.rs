@@ -138,11 +138,11 @@ fn rows(text: &str, start: usize, separator: u8) -> impl Iterator<Item = csv::Re
 
 /// The first row with two cells or more, below titles of one cell. `None` for a table of one column.
 fn header_of(rows: &[Row]) -> Option<usize> {
-    // A lone name in the second column stands beside a column of row names.
     let is_wide = |row: &Row| row.filled().nth(1).is_some();
     let first = rows.iter().take(MAX_TITLE_ROWS + 1).position(is_wide)?;
     let is_name = |(_, cell): (usize, &str)| !resembles_number(cell);
     match rows[0].filled().next() {
+        // A lone name in the second column, beside row numbers, is no title.
         Some((1, _)) if first == 1 && rows[1].width() == 2 && resembles_number(rows[1].cell(0)) => Some(0),
         _ => (first == 0 || rows[first].filled().any(is_name)).then_some(first),
     }

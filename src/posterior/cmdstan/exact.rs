@@ -3,6 +3,8 @@
 //! A comment cannot be quoted, and other readers search it for their own keys. So punctuation inside a string is written as
 //! an escape, and a user's text can start no new line, cell, formula or key.
 
+mod restore;
+
 use std::io::{self, Write};
 use std::time::Duration;
 
@@ -11,6 +13,8 @@ use serde_json::ser::{CharEscape, CompactFormatter, Formatter};
 
 use super::{Heading, Number};
 use crate::posterior::{Averaging, Chain, Composition, Engine, Form, Plan, Rejection, Run, Shortfall, Structure};
+
+pub(super) use restore::value_of;
 
 pub(super) const OPENING: &str = "genjit_run";
 pub(super) const CLOSING: &str = "genjit_chain";

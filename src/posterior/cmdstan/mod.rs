@@ -6,12 +6,19 @@
 
 mod columns;
 mod exact;
+mod file;
+mod foreign;
+mod reader;
 mod settings;
 #[cfg(test)]
 mod tests;
 mod writer;
 
 use std::fmt;
+
+use super::{Run, STATISTICS};
+use crate::data::Axis;
+use crate::model::Variable;
 
 pub(super) use writer::write_chain;
 pub(crate) use writer::{ChainWriter, Heading};
@@ -21,6 +28,25 @@ pub(super) const SIGNATURE: &str = "# genjit_csv_format = ";
 
 /// Raise this when a reader of the old files would misread the new ones.
 const FORMAT_VERSION: u32 = 1;
+
+/// What the opening of a file says of its fit.
+struct Description {
+    run: Run,
+    variables: Vec<Variable>,
+    /// The address, the axis and the labels of each axis that has any.
+    axes: Vec<(String, usize, Axis)>,
+    /// How many files the fit has, or 0 if that is not known.
+    chains: usize,
+    /// Whether the file has genjit's own comments.
+    is_exact: bool,
+}
+
+impl Description {
+    /// That of a stored draw.
+    fn width(&self) -> usize {
+        STATISTICS.len() + self.variables.iter().map(Variable::size).sum::<usize>()
+    }
+}
 
 /// The fewest digits that read back as the same number. Whole numbers below 10¹⁶ print as integers.
 struct Number(f64);

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use super::{Heading, Number, FORMAT_VERSION, SIGNATURE};
+use crate::data::shown;
 use crate::posterior::{Engine, Form, Plan};
 
 /// A comment cannot be quoted, so it keeps only what cannot start a new line, cell or key. CmdStanPy takes
@@ -79,4 +80,9 @@ pub(super) fn metric_name(form: Form) -> &'static str {
         Form::Diagonal => "diag_e",
         Form::Dense => "dense_e",
     }
+}
+
+pub(super) fn metric_form(name: &str) -> Result<Form, String> {
+    let form = [Form::Identity, Form::Diagonal, Form::Dense].into_iter().find(|&form| metric_name(form) == name);
+    form.ok_or_else(|| format!("the setting `metric` cannot be {}", shown(name)))
 }
