@@ -71,15 +71,15 @@ pub(super) fn not_level(objective: &Objective, stop: &Stop, origin: &[f64], limi
     })
 }
 
-/// The density is as high `there` as `here`, though some coordinates drifted after a `push`. That is one mode only if their
-/// values stayed put, because they have converged to an end of their support.
-pub(super) fn require_boundary(
+/// Of the coordinates that drifted after a `push`, those whose values moved too. The others have converged to an end of
+/// their support.
+pub(super) fn loose(
     objective: &Objective,
     drifted: &[usize],
     here: &[f64],
     there: &[f64],
     push: &[f64],
-) -> Result<()> {
+) -> Result<Vec<usize>> {
     let at = objective.outputs(here)?;
     let [after, behind, ahead] =
         [there, &moved(here, -1.0, push), &moved(here, 1.0, push)].map(|position| objective.outputs(position));
@@ -88,12 +88,15 @@ pub(super) fn require_boundary(
         let change = |to: &[f64]| objective.element(k).1.map(|j| (to[j] - at[j]).abs()).fold(0.0, f64::max);
         change(&after) > 1e-3 * change(&behind).max(change(&ahead)).min(f64::MAX)
     };
-    let loose: Vec<usize> = drifted.iter().copied().filter(has_moved).collect();
-    let Some(&first) = loose.first() else { return Ok(()) };
+    Ok(drifted.iter().copied().filter(has_moved).collect())
+}
+
+/// The error for a density that stays as high while these coordinates move.
+pub(super) fn ridge(objective: &Objective, loose: &[usize]) -> Error {
     let message = format!(
         "there is no single mode: the density stays as high along a direction of {}, which the data and the priors do \
          not pin down; tighten a prior or remove a redundant parameter",
-        listed(objective.names(&loose))
+        listed(objective.names(loose))
     );
-    Err(about(objective, first, ErrorKind::Unsupported, message))
+    about(objective, loose[0], ErrorKind::Unsupported, message)
 }

@@ -21,6 +21,8 @@ const MAX_DIMENSION: usize = 5000;
 const MAX_DRAWS: usize = 1_000_000_000;
 /// How many draws are made by one matrix product.
 const BLOCK: usize = 64;
+/// Below this efficiency the draws are said to differ from the posterior.
+const MIN_EFFICIENCY: f64 = 0.8;
 
 impl<F: Fn() -> R, R> Model<F> {
     /// Sets up a Laplace approximation: a normal distribution on the unconstrained scale, around the mode with
@@ -89,6 +91,7 @@ impl<'a, F: Fn() -> R, R> Approximate<'a, F> {
             draws,
             redrawn: 0,
             pareto_k: f64::NAN,
+            efficiency: f64::NAN,
         };
         approximation.draw(&mut objective, &summit.stop.point.position, child_key(self.search.seed, 2))?;
         Ok(approximation)
@@ -112,6 +115,7 @@ pub struct Approximation {
     /// How many draws fell where the posterior has no density, and were replaced.
     redrawn: usize,
     pareto_k: f64,
+    efficiency: f64,
 }
 
 impl Approximation {
@@ -138,6 +142,7 @@ impl Approximation {
             }
         }
         self.pareto_k = psis::smooth(&mut log_ratios, 1.0);
+        self.efficiency = (count as f64 * log_ratios.iter().map(|weight| (2.0 * weight).exp()).sum::<f64>()).recip();
         Ok(())
     }
 
@@ -175,9 +180,15 @@ impl Approximation {
     }
 
     /// The shape of the tail of the ratios of the posterior to the approximation. Above 0.7, the posterior has much mass
-    /// that the approximation misses. It is −∞ if the two agree to rounding.
+    /// that the approximation misses. It is −∞ if the largest ratios are equal.
     pub fn pareto_k(&self) -> f64 {
         self.pareto_k
+    }
+
+    /// The effective number of the draws, were they weighted by those ratios, over their number. It is 1 if the
+    /// approximation is exact. Unlike Pareto k, it also falls when the approximation is too wide.
+    pub fn efficiency(&self) -> f64 {
+        self.efficiency
     }
 }
 
@@ -185,10 +196,15 @@ impl fmt::Display for Approximation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (count, k) = (self.draws.size[1], self.pareto_k);
         write!(f, "{}\n{count} draws from a Laplace approximation. ", self.draws)?;
+        write!(f, "Their efficiency is {:.2}", self.efficiency)?;
         match psis::max_reliable_k(count) {
-            _ if k == f64::NEG_INFINITY => write!(f, "It matches the posterior's density at them.")?,
-            limit if k <= limit => write!(f, "Pareto k is {k:.2}, within the limit of {limit:.2}.")?,
-            limit => write!(f, "Pareto k is {k:.2}, above {limit:.2}: it is far from the posterior, so use `infer!`.")?,
+            limit if k > limit => {
+                write!(f, ", and Pareto k is {k:.2}, above {limit:.2}: it is far from the posterior, so use `infer!`.")?
+            }
+            _ if self.efficiency < MIN_EFFICIENCY => {
+                write!(f, ", below {MIN_EFFICIENCY}: it differs from the posterior, so check it with `infer!`.")?
+            }
+            _ => write!(f, ": it is close to the posterior's density at them.")?,
         }
         if self.redrawn > 0 {
             write!(f, "\n{} more fell where the posterior has no density, and were left out.", self.redrawn)?;

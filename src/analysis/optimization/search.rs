@@ -116,29 +116,34 @@ impl Search<'_> {
     /// Climbs again after a push. To end elsewhere at the same height shows a ridge, unless its slope was only too gentle to
     /// be felt so near the top. So that drift is magnified into another push, from which the climb must come back.
     fn check(&mut self, stop: &Stop, mut wanted: Vec<f64>, least_drift: &mut f64) -> Result<Check> {
-        let (here, mut verdict) = (&stop.point.position, Ok(Check::Holds(vec![])));
+        let (here, mut loose) = (&stop.point.position, Vec::<usize>::new());
         for _ in 0..MAX_PUSHES {
             let Some((push, from)) = self.pushed(&stop.point, wanted) else { break };
             let other = self.settle(from);
             if other.point.height > stop.point.height + GAIN || self.left == 0 {
                 return Ok(Check::Higher(other));
             }
-            if (other.point.height - stop.point.height).abs() > stop.point.noise() && verdict.is_ok() {
+            if (other.point.height - stop.point.height).abs() > stop.point.noise() && loose.is_empty() {
                 break;
             }
+            // Lengths are in the probes' steps.
             let there = &other.point.position;
             let drift = |k: usize| ((there[k] - here[k]).abs() - 4.0 * spacing(here[k])) / stop.probes[k].step;
-            let has_drifted = |&k: &usize| drift(k) > (0.05 * push[k].abs() / stop.probes[k].step).max(*least_drift);
-            let drifted: Vec<usize> = (0..here.len()).filter(has_drifted).collect();
-            let Err(ridge) = failure::require_boundary(self.objective, &drifted, here, there, &push) else {
+            let allowed = |k: usize| 0.05 * push[k].abs() / stop.probes[k].step;
+            let floor = loose.iter().map(|&k| allowed(k)).fold(*least_drift, f64::max);
+            let drifted: Vec<usize> = (0..here.len()).filter(|&k| drift(k) > allowed(k).max(floor)).collect();
+            loose = failure::loose(self.objective, &drifted, here, there, &push)?;
+            if loose.is_empty() {
                 // What is left of the drift is the precision of a climb, which is low where parameters are collinear.
                 *least_drift += 100.0 * (0..here.len()).map(drift).fold(0.0, f64::max);
                 return Ok(Check::Holds(drifted));
-            };
-            verdict = verdict.and(Err(ridge));
+            }
             wanted = there.iter().zip(here).map(|(there, here)| MAGNIFICATION * (there - here)).collect();
         }
-        verdict
+        match loose[..] {
+            [] => Ok(Check::Holds(vec![])),
+            _ => Err(failure::ridge(self.objective, &loose)),
+        }
     }
 
     /// Climbs in legs, each from the widths that were measured at the end of the last.

@@ -30,7 +30,7 @@ fn a_regression_has_the_classical_covariance_however_collinear() {
 #[test]
 fn the_summary_judges_the_approximation_and_its_draws_predict() {
     let exact = surface(&|x, y| -x * x - (y - x).powi(2)).laplace(choices! {}).run().unwrap();
-    assert!(exact.to_string().ends_with("It matches the posterior's density at them."), "{exact}");
+    assert!(exact.to_string().ends_with("is 1.00: it is close to the posterior's density at them."), "{exact}");
     let heavy = surface(&|x, y| -1.1 * (x * x + y * y).ln_1p()).laplace(choices! {}).run().unwrap();
     assert!(heavy.pareto_k() > 0.7 && heavy.to_string().contains("far from the posterior"), "{heavy}");
 
@@ -40,6 +40,19 @@ fn the_summary_judges_the_approximation_and_its_draws_predict() {
     assert_eq!(approximation.draws("a"), approximate(1).draws("a"));
     let y = line(&[0.0]).posterior_predictive(&approximation).fresh(select!["y"]).seed(1).run().unwrap().draws("y[0]");
     assert_standard((y.unwrap() - approximation.draws("a").unwrap()) / approximation.draws("sigma").unwrap());
+}
+
+/// The efficiency is (E w)²/E w² for the ratios w. Where w is 1 on a share p of the draws and 0 on the rest, that is p.
+#[test]
+fn an_approximation_that_is_too_wide_is_not_passed() {
+    let quartic = surface(&|x, y| -x * x / 18.0 - x.powi(4) - y * y).laplace(choices! {}).run().unwrap();
+    let cliff = |x: Real, y: Real| -0.5 * (x * x + y * y) + x.gt(0.5).select(-50.0 * x, 0.0);
+    let cut = surface(&cliff).laplace(choices! {}).start(choices! { "x": -1.0 }).run().unwrap();
+    let p = 0.691_462_461_274_013;
+    assert!((cut.efficiency() - p).abs() < TOLERANCE * f64::sqrt(p * (1.0 - p) / 4000.0), "{cut}");
+    for wide in [quartic, cut] {
+        assert!(wide.pareto_k() < 0.7 && wide.to_string().contains("differs from the posterior"), "{wide}");
+    }
 }
 
 #[test]
