@@ -161,6 +161,11 @@ impl Posterior<'_> {
         }
     }
 
+    /// Whether it was fitted, but its draws were not kept.
+    pub(super) fn has_dropped(&self, path: &str) -> bool {
+        matches!(self.0, Origin::Sampled(fit) if fit.run.structure.dropped.iter().any(|dropped| dropped == path))
+    }
+
     /// `None` if it holds nothing at this address.
     pub(super) fn series(&self, path: &str) -> Result<Option<Series>> {
         match self.0 {

@@ -7,7 +7,7 @@ use crate::ir::element_count;
 use crate::model::{presence, Constraints, Kind, Program, SiteId};
 use crate::{Choices, Error, ErrorKind, Model, Result, Selection};
 
-const ADVICE: &str = "give it if it is observed, and otherwise use a fit of this model that keeps it";
+const ADVICE: &str = "give it if it is observed, and otherwise use a fit of this model";
 
 impl<F: Fn() -> R, R> Model<F> {
     /// The log density of each given observation at each draw of a fit, as the model writes it. They may be new

@@ -10,9 +10,8 @@ use crate::ir::Location;
 use crate::model::{presence, Constraints, Kind, Program, SiteId};
 use crate::{Choices, Error, ErrorKind, Model, Result, Selection};
 
-const ADVICE: &str =
-    "if it was fitted, use a fit that keeps it; otherwise name it in `fresh` to draw all of it, or in \
-                      `extend` to draw only what is lacking, or fix it with `given`";
+const ADVICE: &str = "name it in `fresh` to draw all of it, or in `extend` to draw only what is lacking, or fix it \
+                      with `given`";
 
 impl<F: Fn() -> R, R> Model<F> {
     /// Sets up draws of every site from the prior, as one chain.

@@ -49,6 +49,10 @@ impl Supply {
             self.replaces = open.fresh.contains(&true) && fit.has(&site.path);
             return Ok(self);
         }
+        if fit.has_dropped(&site.path) {
+            let message = "the fit did not keep its draws of this site, which are needed; fit again with it in `keep`";
+            return Err(site.error(ErrorKind::Address, message));
+        }
         let Some(stored) = fit.series(&site.path)? else {
             // A site that may be absent is missed only in a draw that reaches it.
             let Some(&flat) = wanted.iter().find(|&&k| site.always_present && !open.any[k]) else { return Ok(self) };

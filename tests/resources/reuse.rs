@@ -90,6 +90,22 @@ fn new_data_scalars_and_indices_compile_nothing() {
 }
 
 #[test]
+fn predictions_scores_and_modes_of_new_data_compile_nothing() {
+    counting("predictions_scores_and_modes_of_new_data_compile_nothing", |compiled| {
+        let counts = [0, 1].map(Case::number).map(|case| {
+            let (fit, given) = (case.fit().unwrap(), choices! { "y": case.y });
+            let model = grouped(case.center, case.spread, &case.group, &case.scales);
+            compiled();
+            model.posterior_predictive(&fit).fresh(select!["y"]).run().unwrap();
+            model.log_likelihood(&fit, &given).unwrap();
+            model.optimize(&given).run().unwrap();
+            compiled()
+        });
+        assert!(counts[0] >= 2 && counts[1] == 0, "{counts:?}");
+    });
+}
+
+#[test]
 fn one_sampler_serves_models_of_one_size_until_a_setting_changes() {
     #[gen]
     fn positive(rate: f64) {

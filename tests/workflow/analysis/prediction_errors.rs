@@ -23,6 +23,16 @@ fn a_latent_that_the_fit_lacks_or_has_with_another_shape_is_refused() {
 }
 
 #[test]
+fn a_latent_that_was_fitted_but_not_kept_is_not_drawn_from_its_prior() {
+    let (model, given) = (groups(&GROUP, 3), choices! { "y": Y });
+    let fit = infer!(model, given = &given, keep = ["mu", "tau"], draws = 50, seed = 1, progress = false).unwrap();
+    let extended = model.posterior_predictive(&fit).fresh(select!["y"]).extend(select!["alpha"]).run();
+    assert_refused(extended, ErrorKind::Address, "alpha", &["did not keep", "`keep`"]);
+    assert_refused(model.loo(&fit, &given), ErrorKind::Address, "alpha", &["did not keep"]);
+    assert!(model.posterior_predictive(&fit).fresh(select!["y", "alpha"]).run().is_ok());
+}
+
+#[test]
 fn fitted_values_are_not_paired_with_a_parent_that_is_partly_new() {
     #[gen]
     fn nested(count: usize) {
