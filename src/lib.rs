@@ -119,17 +119,16 @@ struct ProgrammableInferenceManual;
 struct ParticlesManual;
 
 #[cfg(doctest)]
-<<<<<<< Updated upstream
 #[doc = include_str!("../docs/data.md")]
 struct DataManual;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/files.md")]
 struct FilesManual;
-=======
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/analysis.md")]
 struct AnalysisManual;
->>>>>>> Stashed changes
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/densities.md")]
