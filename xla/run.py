@@ -149,7 +149,8 @@ def main() -> None:
         say(f"error: {error}" if error.process is None else f"error in process {error.process}: {error}")
     except OSError as error:
         say(f"error: {error}")
-    except jax.errors.JaxRuntimeError as error:
+    # JAX raises the second for a collective that fails in a function of its own.
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
         cause = "XLA failed" if team.size == 1 else "another process was lost, or XLA failed"
         say(f"error: {cause}; {RESUMING}\n{error}")
     except KeyboardInterrupt:
