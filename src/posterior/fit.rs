@@ -13,7 +13,7 @@ use super::{cmdstan, folder, Labels, Rejection, Run, Summary};
 use crate::address::{self, Address};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ir::Tensor;
-use crate::model::Variable;
+use crate::model::{AddressGraph, Variable};
 
 /// The sampler's columns, which open every draw, under CmdStan's names.
 pub(crate) const STATISTICS: [&str; 7] =
@@ -101,9 +101,14 @@ pub struct Fit {
     pub(super) chains: Vec<Chain>,
     /// One for each chain of the run, if that did not finish.
     pub(super) spare: Vec<Spare>,
+    /// For the report. Files do not hold it.
+    pub(crate) graph: Option<AddressGraph>,
 }
 
 impl Fit {
+    /// A larger graph is not kept: it cannot be read as a picture, and its cost grows with the square of the sites.
+    pub(crate) const MAX_GRAPH_SITES: usize = 60;
+
     /// The chains must hold the same number of whole draws. Whatever they hold at absent entries becomes NaN.
     pub(crate) fn new(run: Run, variables: Vec<Variable>, mut chains: Vec<Chain>) -> Fit {
         let layout = Layout::new(variables);
@@ -122,7 +127,7 @@ impl Fit {
                 absent.iter().for_each(|&column| row[column] = f64::NAN);
             }
         }
-        Fit { run, layout, chains, spare: vec![] }
+        Fit { run, layout, chains, spare: vec![], graph: None }
     }
 
     /// The draws at an address, shaped `[chain, draw, ...]`.
@@ -148,15 +153,30 @@ impl Fit {
         self.select(address, |chain| &chain.warmup_rows)
     }
 
-    fn select(&self, address: &str, phase: fn(&Chain) -> &[f64]) -> Result<ArrayD<f64>> {
+    /// The columns and the shape of a value, a part of one, or a statistic.
+    fn locate(&self, address: &str) -> Result<(Range<usize>, Vec<usize>)> {
         let address = self.layout.parse(address)?;
-        let (columns, shape) = match STATISTICS.iter().position(|&name| name == address.path) {
-            Some(column) => (column..column + 1, address.locate(&[])?.1),
-            None if address.path.ends_with("__") => {
-                return Err(address::unknown(&address.path, STATISTICS.into_iter()))
-            }
-            None => self.layout.locate(&address)?,
-        };
+        match STATISTICS.iter().position(|&name| name == address.path) {
+            Some(column) => Ok((column..column + 1, address.locate(&[])?.1)),
+            None if address.path.ends_with("__") => Err(address::unknown(&address.path, STATISTICS.into_iter())),
+            None => self.layout.locate(&address),
+        }
+    }
+
+    /// The columns at an address, without entries that the model never reaches.
+    pub(crate) fn columns_at(&self, address: &str) -> Result<Vec<usize>> {
+        let columns = self.locate(address)?.0;
+        let owner = self.layout.variables().find(|(own, first)| (*first..first + own.size()).contains(&columns.start));
+        Ok(columns.filter(|column| owner.is_none_or(|(own, first)| own.is_present(column - first))).collect())
+    }
+
+    /// The draws in one column, chain after chain.
+    pub(crate) fn column(&self, column: usize) -> Vec<f64> {
+        self.rows().map(|row| row[column]).collect()
+    }
+
+    fn select(&self, address: &str, phase: fn(&Chain) -> &[f64]) -> Result<ArrayD<f64>> {
+        let (columns, shape) = self.locate(address)?;
         let draws = self.chains.first().map_or(0, |chain| phase(chain).len() / self.layout.width);
         let shape = [&[self.chains(), draws], &shape[..]].concat();
         let mut values = Vec::with_capacity(shape.iter().product());

@@ -17,6 +17,7 @@ pub(crate) mod testing;
 #[cfg(feature = "zarr")]
 mod zarr;
 
+pub(crate) use advice::MIN_ESS_A_CHAIN;
 pub use advice::{Advice, Concern};
 pub(crate) use cmdstan::{ChainWriter, Heading};
 pub use diagnostics::Undefined;
@@ -28,4 +29,4 @@ pub use rejection::Rejection;
 pub(crate) use run::{Averaging, Composition, Engine, Form, Plan, Run, Structure, Tier};
 pub(crate) use shortfall::{Shortfall, Stop, Unfinished};
 pub use summary::{Row, Summary};
-pub(crate) use table::{described, significant, write_columns, DESCRIBED};
+pub(crate) use table::{cells, described, significant, write_columns, DESCRIBED, HEADINGS};

@@ -145,6 +145,7 @@ impl Fit {
         let variables = self.layout.variables().map(|(variable, _)| variable.clone()).collect();
         let mut fit = Fit::new(Run { draws, shortfall, ..self.run.clone() }, variables, vec![chain]);
         fit.layout.labels.clone_from(&self.layout.labels);
+        fit.graph.clone_from(&self.graph);
         Ok(fit)
     }
 

@@ -23,7 +23,7 @@ pub struct Summary {
     pub(super) rejections: Vec<Rejection>,
     max_depth_hits: usize,
     pub(super) max_steps_hits: usize,
-    pub(super) verdict: Verdict,
+    pub(crate) verdict: Verdict,
 }
 
 /// The summary of one scalar quantity, over all chains.
@@ -32,7 +32,7 @@ pub struct Summary {
 #[derive(Clone, Debug)]
 pub struct Row {
     name: String,
-    pub(super) column: usize,
+    pub(crate) column: usize,
     pub(super) estimates: Estimates,
 }
 

@@ -8,7 +8,7 @@ use super::diagnostics::Estimates;
 use super::summary::Diagnostic;
 use super::{Engine, Row, Summary, Undefined};
 
-const HEADINGS: [&str; 9] = ["mean", "sd", "5%", "50%", "95%", "mcse", "ess_bulk", "ess_tail", "r_hat"];
+pub(crate) const HEADINGS: [&str; 9] = ["mean", "sd", "5%", "50%", "95%", "mcse", "ess_bulk", "ess_tail", "r_hat"];
 pub(crate) const DESCRIBED: [&str; 5] = ["mean", "sd", "5%", "50%", "95%"];
 
 /// How many quantities or causes a note names.
@@ -129,7 +129,7 @@ fn write_reasons(f: &mut fmt::Formatter<'_>, rows: &[Row]) -> fmt::Result {
     Ok(())
 }
 
-fn cells(row: &Row) -> [String; HEADINGS.len()] {
+pub(crate) fn cells(row: &Row) -> [String; HEADINGS.len()] {
     let [mean, sd, q5, median, q95] = estimates([row.mean(), row.sd(), row.q5(), row.median(), row.q95()]);
     let mcse = significant(row.mcse_mean(), 2);
     [mean, sd, q5, median, q95, mcse, ess(row.ess_bulk()), ess(row.ess_tail()), r_hat(row.r_hat())]

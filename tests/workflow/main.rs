@@ -4,4 +4,5 @@ mod advice;
 mod analysis;
 mod data;
 mod export;
+mod pictures;
 mod running;

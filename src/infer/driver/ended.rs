@@ -1,7 +1,7 @@
 //! What a run gives once all its chains have ended, in whatever way.
 
 use crate::infer::{Phase, Progress};
-use crate::model::Variable;
+use crate::model::{AddressGraph, Variable};
 use crate::posterior::{Chain, Run, Stop, Unfinished};
 use crate::{Error, ErrorKind, Fit, Result};
 
@@ -15,6 +15,7 @@ pub(super) struct Outcome {
 pub(in crate::infer) struct Ended {
     pub(super) run: Run,
     pub(super) variables: Vec<Variable>,
+    pub(super) graph: Option<AddressGraph>,
     pub(super) outcomes: Vec<Outcome>,
     /// Stands for the chains that never had a starting point, if there are any.
     pub(super) blank: Option<Chain>,
@@ -57,7 +58,7 @@ impl Ended {
     }
 
     fn fit(self) -> Fit {
-        let Ended { run, variables, outcomes, blank, stop, is_for_fit } = self;
+        let Ended { run, variables, graph, outcomes, blank, stop, is_for_fit } = self;
         let was_stopped =
             |it: &Outcome| it.progress.phase == Phase::Stopped || it.error.as_ref().is_some_and(is_of_storage);
         let stop = stop.filter(|_| outcomes.iter().any(was_stopped));
@@ -68,9 +69,11 @@ impl Ended {
             failure: error.filter(|error| !is_of_storage(error)),
         });
         let made: Vec<Unfinished> = made.collect();
-        if is_for_fit && are_all_done {
-            return Fit::new(run, variables, made.into_iter().map(|it| it.chain).collect());
-        }
-        Fit::of_unfinished(run, variables, made, stop)
+        let mut fit = match is_for_fit && are_all_done {
+            true => Fit::new(run, variables, made.into_iter().map(|it| it.chain).collect()),
+            false => Fit::of_unfinished(run, variables, made, stop),
+        };
+        fit.graph = graph;
+        fit
     }
 }

@@ -18,7 +18,7 @@ use super::settings::Settings;
 use super::stopping::Stopper;
 use crate::backend::Compiled;
 use crate::posterior::{ChainFiles, Composition, Run};
-use crate::{Error, ErrorKind, Result};
+use crate::{AddressGraph, Error, ErrorKind, Fit, Result};
 
 /// A chunk has at most this many iterations, and at most about this many numbers in its rows.
 const CHUNK_ITERATIONS: usize = 256;
@@ -104,7 +104,9 @@ pub(super) fn run(scheme: &dyn Scheme, settings: &Settings, goal: Goal, began: I
     let blank = unborn.then(|| driver.chain_of(&scheme.initial_state(0)?, Record::default())).transpose()?;
     let Driver { run, kept, stopper, .. } = driver;
     let is_for_fit = matches!(goal, Goal::Fit);
-    Ok(Ended { run, variables: kept.variables, outcomes, blank, stop: stopper.reason(), is_for_fit })
+    let program = scheme.program();
+    let graph = (program.graph.sites.len() <= Fit::MAX_GRAPH_SITES).then(|| AddressGraph::of(program));
+    Ok(Ended { run, variables: kept.variables, graph, outcomes, blank, stop: stopper.reason(), is_for_fit })
 }
 
 fn plan(scheme: &dyn Scheme, settings: &Settings, kept: &Kept, seed: u64) -> Run {

@@ -8,7 +8,7 @@ use crate::posterior::{significant, Fit, Row, Undefined};
 const MAX_CHANCE_R_HAT: f64 = 1.05;
 /// Above this, more draws are unlikely to help.
 const HOPELESS_R_HAT: f64 = 1.2;
-const MIN_ESS_A_CHAIN: usize = 100;
+pub(crate) const MIN_ESS_A_CHAIN: usize = 100;
 
 /// The least ESS of a quantity, and what it is for. That of the mean is (sd / MCSE)².
 fn least_ess(row: &Row) -> Option<(f64, &'static str)> {

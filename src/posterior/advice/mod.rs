@@ -8,6 +8,8 @@ use std::fmt;
 
 use super::{Fit, Row, Summary, Tier};
 
+pub(crate) use convergence::MIN_ESS_A_CHAIN;
+
 /// How many names a sentence lists.
 const MAX_NAMED: usize = 3;
 
@@ -97,7 +99,7 @@ impl fmt::Display for Advice {
 
 /// All that the diagnostics have to say of a fit.
 #[derive(Clone, Default)]
-pub(super) struct Verdict {
+pub(crate) struct Verdict {
     advice: Vec<Advice>,
     /// What is said if there is no advice.
     all_clear: String,
