@@ -161,3 +161,7 @@ struct RewritesManual;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/xla.md")]
 struct XlaManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/pictures.md")]
+struct PicturesManual;
