@@ -122,7 +122,10 @@ fn the_files_are_those_of_write_csv() {
     Running::runner(&dir, &out, "--chains 2 --warmup 110 --draws 250 --seed 5 --devices 1").ends(0, "wrote");
     infer.chains(2).warmup(110).draws(250).seed(5).run().unwrap().write_csv(&native).unwrap();
 
-    let [out, native] = [out, native].map(|dir| fs::read_to_string(dir.join("chain-2.csv")).unwrap());
+    let again = root.path().join("again");
+    Fit::read_csv(&out).unwrap().write_csv(&again).unwrap();
+    let [out, again, native] = [out, again, native].map(|dir| fs::read_to_string(dir.join("chain-2.csv")).unwrap());
+    assert_eq!(out, again);
     let heading = |file: &str| {
         let (before, after) = file.split_once("\"compile_time\"").unwrap();
         [before, after.split_once('}').unwrap().1.split_once("small.2\n").unwrap().0].concat()
