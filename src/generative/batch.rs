@@ -13,7 +13,7 @@ use crate::optimize::optimize;
 use crate::{Choices, Error, ErrorKind, Result};
 
 /// Buffers have fixed sizes, so one call fills about this many words with traces, and a new count compiles nothing.
-const WORDS_PER_CALL: usize = 1 << 18;
+const WORDS_PER_CALL: usize = 1 << 13;
 
 fn capacity(layout: &Layout) -> usize {
     (WORDS_PER_CALL / layout.words()).max(1)
@@ -74,21 +74,22 @@ impl CompiledModel {
         }
         let kernel = self.batch_kernels[usize::from(method == Method::Generate)]
             .get_or_init(|| Compiled::new(&optimize(&batched(method, layout)?)?));
-        let mut workspace = kernel.as_ref().map_err(Clone::clone)?.workspace()?;
         let (mut weighted, mut keys) = (Vec::with_capacity(count), vec![0; capacity]);
-        while weighted.len() < count {
-            let rows = capacity.min(count - weighted.len());
-            keys[..rows].fill_with(&mut *key);
-            let own: [&[u64]; 2] = [&[rows as u64], &keys];
-            workspace.run(&own.into_iter().chain(operands.iter().map(Tensor::words)).collect::<Vec<_>>())?;
-            weighted.extend((0..rows).map(|row| {
-                let part = |k: usize| {
-                    let len = layout.span(k).len();
-                    &workspace.result(k)[row * len..][..len]
-                };
-                (Trace::of(layout, part), f64::from_bits(workspace.result(layout.arrays.len())[row]))
-            }));
-        }
-        Ok(weighted)
+        kernel.as_ref().map_err(Clone::clone)?.with_workspace(|workspace| {
+            while weighted.len() < count {
+                let rows = capacity.min(count - weighted.len());
+                keys[..rows].fill_with(&mut *key);
+                let own: [&[u64]; 2] = [&[rows as u64], &keys];
+                workspace.run(&own.into_iter().chain(operands.iter().map(Tensor::words)).collect::<Vec<_>>())?;
+                weighted.extend((0..rows).map(|row| {
+                    let part = |k: usize| {
+                        let len = layout.span(k).len();
+                        &workspace.result(k)[row * len..][..len]
+                    };
+                    (Trace::of(layout, part), f64::from_bits(workspace.result(layout.arrays.len())[row]))
+                }));
+            }
+            Ok(weighted)
+        })
     }
 }
