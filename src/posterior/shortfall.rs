@@ -149,6 +149,14 @@ impl Fit {
         Ok(fit)
     }
 
+    /// The number in the run of each of the fit's chains. An incomplete fit may lack some.
+    pub(crate) fn run_numbers(&self) -> Vec<usize> {
+        if self.spare.is_empty() {
+            return (0..self.chains()).collect();
+        }
+        (0..self.spare.len()).filter(|&number| matches!(self.spare[number].rest, Rest::Tail { .. })).collect()
+    }
+
     /// The iterations after warm-up that the totals of divergences and of limits count, in all chains.
     pub(crate) fn transitions(&self) -> usize {
         self.run.shortfall.as_ref().map_or(self.chains() * self.run.draws, |it| it.transitions)

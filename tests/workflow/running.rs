@@ -168,19 +168,21 @@ fn a_cancel_does_not_wait_for_a_slow_iteration() {
 
 #[test]
 fn a_run_that_is_cancelled_within_an_iteration_resumes_exactly() {
-    let (token, calls, dir) = (Cancel::new(), AtomicUsize::new(0), tempdir().unwrap());
-    let own_token = token.clone();
+    let (token, is_due, dir) = (Cancel::new(), Arc::new(AtomicBool::new(false)), tempdir().unwrap());
+    let (own_token, own_is_due) = (token.clone(), is_due.clone());
     let model = hooked(Arc::new(move || {
-        if calls.fetch_add(1, SeqCst) == 700 {
+        if own_is_due.swap(false, SeqCst) {
             own_token.cancel();
             // The flag of the compiled code is raised meanwhile.
             std::thread::sleep(Duration::from_millis(100));
         }
         Ok(())
     }));
-    let infer = || infer(&model).sampler(Hmc::steps(8)).chains(2).warmup(50).draws(100);
-    let stopped = infer().checkpoint(dir.path()).cancel(&token).run().unwrap().draws("z").unwrap();
-    assert!((1..100).contains(&stopped.shape()[1]));
+    let infer = || infer(&model).sampler(Hmc::steps(8)).chains(2).warmup(50).draws(600);
+    let listener = |now: &Progress| is_due.store(now.phase() == Phase::Sampling && now.done() > 50, SeqCst);
+    let stopped = infer().checkpoint(dir.path()).cancel(&token).on_progress(listener).run().unwrap();
+    let stopped = stopped.draws("z").unwrap();
+    assert!((1..600).contains(&stopped.shape()[1]));
     assert_eq!(infer().resume(dir.path()).cancel(&token).run().unwrap().draws("z").unwrap(), stopped);
     let [resumed, whole] = [infer().resume(dir.path()), infer()].map(|infer| infer.run().unwrap().draws("z").unwrap());
     assert_eq!(resumed, whole);
@@ -208,6 +210,11 @@ fn a_chain_that_fails_is_an_error_that_holds_the_others() {
     assert_eq!(fit.summary().advice()[0].chains(), [1]);
     assert_eq!(fit.draws("z").unwrap(), whole.select(Axis(0), &[0, 2, 3]));
     assert_begins(&fit.chain(1).unwrap().draws("z").unwrap(), &whole, 1);
+
+    // Advice on the others names them by their numbers in the run.
+    let error = infer().sampler(Nuts::new().step_size(1e3)).on_progress(listener).run().unwrap_err();
+    let summary = error.partial_fit().unwrap().summary();
+    assert_eq!(summary.advice_on(Concern::StuckChain).unwrap().chains(), [0, 2, 3]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Advice on how the chains ran.
 
-use super::{counted, listed, share_of_transitions, Advice, Concern};
+use super::{counted, listed, quoted, share_of_transitions, Advice, Concern};
 use crate::posterior::ess::variance;
 use crate::posterior::{significant, Chain, Engine, Fit, Stop, STATISTICS};
 
@@ -10,6 +10,8 @@ const MIN_E_BFMI: f64 = 0.3;
 const MIN_E_BFMI_DRAWS: usize = 50;
 /// A chain is stuck if it repeats one draw this often, and for a tenth of its length, or if it never moves.
 const MIN_STUCK_DRAWS: usize = 30;
+/// A move that is accepted less often leaves its sites where they began, while the other moves go on.
+const MIN_ACCEPTANCE: f64 = 1e-3;
 /// A limit on trajectories is worth a word if more than this share of them meet it.
 const MAX_LIMITED: f64 = 0.01;
 const ENERGY: usize = 6;
@@ -81,7 +83,7 @@ pub(super) fn stuck(fit: &Fit) -> Option<Advice> {
     if fit.run.plans.is_empty() || draws < 10 {
         return None;
     }
-    let stays = fit.chains.iter().map(|chain| longest_stay(chain, fit.layout.width)).enumerate();
+    let stays = fit.run_numbers().into_iter().zip(fit.chains.iter().map(|chain| longest_stay(chain, fit.layout.width)));
     let stays: Vec<_> = stays.filter(|&(_, stay)| stay >= (draws / 10).max(MIN_STUCK_DRAWS).min(draws)).collect();
     let described = listed(stays.iter().map(|(chain, stay)| format!("chain {} for {stay}", chain + 1)));
     let text = format!(
@@ -92,8 +94,19 @@ pub(super) fn stuck(fit: &Fit) -> Option<Advice> {
     (!chains.is_empty()).then(|| Advice { chains, ..Advice::new(Concern::StuckChain, text) })
 }
 
+pub(super) fn idle_moves(fit: &Fit) -> Option<Advice> {
+    let idle: Vec<_> = fit.acceptance_rates().into_iter().filter(|&(_, rate)| rate < MIN_ACCEPTANCE).collect();
+    let text = format!(
+        "Hardly any proposal of {} was accepted. Sites that no other kernel moves may be stuck where they began, whatever \
+         their R-hat says. Use smaller or better proposals.",
+        listed(idle.iter().map(|(name, _)| quoted(name)))
+    );
+    (!idle.is_empty()).then(|| Advice::new(Concern::StuckChain, text))
+}
+
 pub(super) fn energy(fit: &Fit) -> Option<Advice> {
-    let low: Vec<_> = fit.e_bfmi().into_iter().enumerate().filter(|&(_, value)| value < MIN_E_BFMI).collect();
+    let low: Vec<_> =
+        fit.run_numbers().into_iter().zip(fit.e_bfmi()).filter(|&(_, value)| value < MIN_E_BFMI).collect();
     if low.is_empty() || fit.draws_per_chain() < MIN_E_BFMI_DRAWS {
         return None;
     }

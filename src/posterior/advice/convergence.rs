@@ -1,6 +1,6 @@
 //! Advice from R-hat, ESS and MCSE. The limits are those of Vehtari et al. (2021).
 
-use super::{listed, quoted, Advice, Concern, FALSE_ALARM};
+use super::{address_of, listed, quoted, Advice, Concern, FALSE_ALARM};
 use crate::posterior::diagnostics::MAX_R_HAT;
 use crate::posterior::{significant, Fit, Row, Undefined};
 
@@ -42,7 +42,8 @@ pub(super) fn disagreement(fit: &Fit, rows: &[&Row]) -> Option<Advice> {
     };
     let high = worst_first(rows, |row| r_hat(row) > MAX_R_HAT && !is_chance(row), r_hat);
     let remedy = if r_hat(high.first()?) > HOPELESS_R_HAT {
-        "Do not use these estimates. Look for several modes, or for parameters that the data and the priors leave free."
+        "Do not use these estimates. If a longer run does not help, look for several modes, or for parameters that the \
+         data and the priors leave free."
     } else {
         "Run a longer warm-up and more draws before you use these estimates."
     };
@@ -81,7 +82,16 @@ pub(super) fn unjudged(fit: &Fit, rows: &[&Row]) -> Option<Advice> {
              or the logarithm of 0."
         ));
     }
-    (!sentences.is_empty()).then(|| about(&non_finite, Concern::Unjudged, sentences.join(" ")))
+    let mut absent = with(Undefined::Absent);
+    absent.retain(|row| !fit.run.structure.recorded.iter().any(|it| it == address_of(row.name())));
+    if !absent.is_empty() {
+        let names = listed(absent.iter().map(|row| quoted(row.name())));
+        sentences.push(format!(
+            "Some draws lack {names}, which leaves no R-hat or ESS to show whether the chains agree there. To have them, \
+             `record!` a value that every draw has, such as the site or else 0."
+        ));
+    }
+    (!sentences.is_empty()).then(|| about(&[non_finite, absent].concat(), Concern::Unjudged, sentences.join(" ")))
 }
 
 pub(super) fn low_ess(fit: &Fit, rows: &[&Row]) -> Option<Advice> {

@@ -21,6 +21,9 @@ const MIN_SHIFT: f64 = 0.15;
 /// As [`FALSE_ALARM`], for the scales of centred sites, which the model's graph already makes suspects.
 const SUSPECT_ALARM: f64 = 0.1;
 
+/// A scale mixes slowly if its bulk ESS is below this share of the draws.
+const MAX_SLOW_ESS: f64 = 0.2;
+
 /// How the divergent draws lie among all draws of one quantity.
 struct Cluster<'a> {
     row: &'a Row,
@@ -87,6 +90,13 @@ fn clusters<'a>(fit: &Fit, rows: &'a [Row]) -> Vec<Cluster<'a>> {
     found
 }
 
+/// The quantity that mixes worst, if it mixes slowly.
+fn slowest<'a>(fit: &Fit, rows: &'a [Row]) -> Option<&'a Row> {
+    let slow = rows.iter().filter(|row| row.ess_bulk() < MAX_SLOW_ESS * (fit.chains() * fit.draws_per_chain()) as f64);
+    let sampled = slow.filter(|row| !fit.run.structure.recorded.iter().any(|it| it == address_of(row.name())));
+    sampled.min_by(|a, b| a.ess_bulk().total_cmp(&b.ess_bulk()))
+}
+
 /// How to take shorter steps, as a clause.
 fn shorter_steps(fit: &Fit) -> String {
     let Some(plan) = fit.run.plans.first() else { return "take shorter steps".to_owned() };
@@ -118,11 +128,20 @@ pub(super) fn advice(fit: &Fit, rows: &[Row]) -> Option<Advice> {
         );
     }
     let quantities: Vec<String> = clusters.iter().map(|it| it.row.name().to_owned()).collect();
-    let funnels = tiers_scaled_by(fit, &quantities[..quantities.len().min(MAX_NAMED)]);
-    let chains = (0..fit.chains()).filter(|&chain| fit.chains[chain].divergences > 0).collect();
+    let mut funnels = tiers_scaled_by(fit, &quantities[..quantities.len().min(MAX_NAMED)]);
+    let chains = fit.run_numbers().into_iter().zip(&fit.chains);
+    let chains = chains.filter_map(|(number, chain)| (chain.divergences > 0).then_some(number)).collect();
     let mut advice = Advice { quantities, chains, ..Advice::new(Concern::Divergences, text) };
     if is_all_rejected {
         return Some(advice);
+    }
+    // A few divergences show no pattern. A funnel also slows its scale, and all the draws bear on that.
+    if let Some(row) = slowest(fit, rows).filter(|_| funnels.is_empty()) {
+        funnels = tiers_scaled_by(fit, &[row.name().to_owned()]);
+        if !funnels.is_empty() {
+            advice.text +=
+                &format!(" The scale `{}` mixes worst, with a bulk ESS of {:.0}.", row.name(), row.ess_bulk());
+        }
     }
     if funnels.is_empty() {
         advice.text += &format!(" To remove them, {}.", shorter_steps(fit));

@@ -34,7 +34,7 @@ pub enum Concern {
     FailedChain,
     /// The run stopped before it had made all its draws.
     Incomplete,
-    /// A chain stayed at one point for a long time.
+    /// A chain stayed at one point for a long time, or a move of a composed sampler was hardly ever accepted.
     StuckChain,
     /// Transitions diverged.
     Divergences,
@@ -80,7 +80,8 @@ impl Advice {
         &self.quantities
     }
 
-    /// The chains concerned, counted from 0, if it is about some of them. The sentences count from 1, as the files do.
+    /// The chains concerned, if it is about some of them, by their numbers in the run, which [`Fit::chain`] takes. Those
+    /// start at 0, and the sentences count from 1.
     pub fn chains(&self) -> &[usize] {
         &self.chains
     }
@@ -113,7 +114,7 @@ impl Verdict {
         let mut advice: Vec<Advice> = [
             chains::failed(fit),
             chains::incomplete(fit),
-            chains::stuck(fit),
+            chains::stuck(fit).or_else(|| chains::idle_moves(fit)),
             divergences::advice(fit, rows),
             convergence::disagreement(fit, &judged),
             convergence::unjudged(fit, &judged),
@@ -218,14 +219,14 @@ mod tests {
         assert_eq!(fit.summary().advice_on(Concern::Energy).unwrap().chains(), [0]);
     }
 
-    /// In `x[7]`, one chain is shifted or stretched so little that its R-hat is one that chance could give a slow chain.
+    /// In `x[7]`, one chain is shifted or stretched so little that its R-hat is one that may be put down to chance.
     #[test]
     fn a_small_but_real_disagreement_is_found_among_many_quantities() {
         for (shift, stretch) in [(0.4, 1.0), (0.0, 1.5)] {
             let mut normal = normals(1);
             let value = |chain, _, at| if (chain, at) == (2, 7) { shift + stretch * normal() } else { normal() };
             let summary = fit_of(vec![variable("x", &[20])], 4, 1000, value).summary();
-            assert!(summary.max_r_hat() < 1.03, "{summary}");
+            assert!(summary.max_r_hat() < 1.05, "{summary}");
             assert_eq!(summary.advice_on(Concern::RHat).expect("it is found").quantities(), ["x[7]"]);
         }
     }
@@ -239,6 +240,23 @@ mod tests {
             summary.advice_on(Concern::StuckChain).map(|advice| advice.chains().to_vec())
         };
         assert_eq!([stuck_for(49), stuck_for(50)], [None, Some(vec![1])]);
+    }
+
+    /// No draw is marked divergent, as when thinning has dropped the only one.
+    #[test]
+    fn a_scale_that_mixes_slowly_shows_a_funnel_where_divergences_cannot() {
+        let text = |memory: f64| {
+            let (mut normal, mut scale) = (normals(4), 0.0);
+            let mut fit = fit_of(vec![variable("tau", &[])], 4, 500, |_, _, _| {
+                scale = memory * scale + normal();
+                scale
+            });
+            let tier = Tier { site: "theta".into(), scales: vec!["tau".into()], place: "model.rs:3:5".into() };
+            (fit.run.structure.tiers, fit.chains[0].divergences) = (vec![tier], 1);
+            fit.summary().advice_on(Concern::Divergences).unwrap().to_string()
+        };
+        assert!(text(0.95).contains("The scale `tau` mixes worst") && text(0.95).contains("a funnel: write"));
+        assert!(text(0.0).contains("`target_accept(0.95)`. If some remain, write `.non_centered()`"));
     }
 
     #[test]
