@@ -178,7 +178,12 @@ fn number(node: &Node) -> Result<f64, String> {
     match *node {
         Node::Integer(n) => Ok(n as f64),
         Node::Float(x) => Ok(x),
-        _ if is_missing(node) => Err(format!("{} is not a number; `array_with_missing` takes it", described(node))),
+        _ if is_missing(node) => {
+            Err(format!("{} is not a number; only `array_with_missing` takes it", described(node)))
+        }
+        Node::Text(ref text) if text.parse::<f64>().is_ok() => {
+            Err(format!("{} is not a number; remove its quotes", described(node)))
+        }
         _ => Err(format!("{} is not a number", described(node))),
     }
 }
@@ -186,8 +191,7 @@ fn number(node: &Node) -> Result<f64, String> {
 fn integer(node: &Node) -> Result<i64, String> {
     match *node {
         Node::Integer(n) => Some(n),
-        Node::Float(x) => whole(x),
-        _ => None,
+        _ => whole(number(node)?),
     }
     .ok_or_else(|| format!("{} is not a whole number, or is too large", described(node)))
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
+use crate::data::shown;
 use crate::data::source::Source;
 use crate::{Error, Result};
 
@@ -24,7 +25,10 @@ pub(super) fn non_finite(word: &str) -> Option<f64> {
 }
 
 pub(super) fn parse(source: &Source) -> Result<Node> {
-    run(source, None).map_err(|(offset, why)| error_at(source, offset, format!("this is not JSON: {why}")))
+    run(source, None).map_err(|(offset, why)| {
+        let rest = source.text[source.text.floor_char_boundary(offset)..].lines().next().unwrap_or_default();
+        error_at(source, offset, format!("this is not JSON: {why}, at {}", shown(rest)))
+    })
 }
 
 /// An error at the value that `path` leads to, where each step counts the entries of a list or object from 0.

@@ -15,8 +15,10 @@ const SEPARATORS: [u8; 4] = *b"\t;|,";
 const SAMPLED_ROWS: usize = 100;
 /// How many rows may stand above the header.
 const MAX_TITLE_ROWS: usize = 30;
-/// What a spreadsheet's last row is called when it holds sums.
-const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
+/// What a spreadsheet's last rows are called when they sum up the others.
+const TOTALS: [&str; 7] = ["total", "totals", "subtotal", "grand total", "sum", "average", "mean"];
+/// How many of the last rows may be such.
+const MAX_TOTAL_ROWS: usize = 5;
 
 /// The cells of a table. Every row reaches the last named column, and holds nothing under no name but a row name.
 #[derive(Clone)]
@@ -66,7 +68,7 @@ impl Grid {
         let header = header.ok_or_else(|| source.error_on(0, "the file has only empty cells"))?;
         let grid = Grid { source, separator, header, rows };
         grid.check_rows()?;
-        grid.check_last_row().map(|()| grid)
+        grid.check_last_rows().map(|()| grid)
     }
 
     /// An error at a cell, whose column is counted from 1.
@@ -95,7 +97,8 @@ impl Grid {
                 None if row.width() == width => continue,
                 _ => {
                     let (found, expected) = (row.width(), header.width());
-                    let why = format!("this row has {found} cells, but the header on line {line} has {expected}");
+                    let cells = if found == 1 { "cell" } else { "cells" };
+                    let why = format!("this row has {found} {cells}, but the header on line {line} has {expected}");
                     (found.min(expected), why)
                 }
             };
@@ -110,13 +113,15 @@ impl Grid {
         Ok(())
     }
 
-    fn check_last_row(&self) -> Result<()> {
-        let [others @ .., last] = &self.rows[..] else { return Ok(()) };
-        let Some((column, cell)) = last.filled().next() else { return Ok(()) };
-        let is_total = TOTALS.contains(&&*cell.trim_end_matches(':').to_lowercase());
-        if is_total && !others.is_empty() && others.iter().all(|row| row.cell(column) != cell) {
-            let why = format!("{} marks a row of totals, not of data; remove the row, or rename it", shown(cell));
-            return Err(self.error(last, column, why));
+    /// A label that comes more than once is taken for data, whatever it says.
+    fn check_last_rows(&self) -> Result<()> {
+        for row in &self.rows[self.rows.len().saturating_sub(MAX_TOTAL_ROWS).max(1)..] {
+            let Some((column, cell)) = row.filled().next() else { continue };
+            let is_total = TOTALS.contains(&&*cell.trim_end_matches(':').to_lowercase());
+            if is_total && self.rows.iter().filter(|other| other.cell(column) == cell).count() == 1 {
+                let why = format!("{} marks a row of totals, not of data; remove the row, or rename it", shown(cell));
+                return Err(self.error(row, column, why));
+            }
         }
         Ok(())
     }
@@ -142,8 +147,8 @@ fn header_of(rows: &[Row]) -> Option<usize> {
     let first = rows.iter().take(MAX_TITLE_ROWS + 1).position(is_wide)?;
     let is_name = |(_, cell): (usize, &str)| !resembles_number(cell);
     match rows[0].filled().next() {
-        // A lone name in the second column, beside row numbers, is no title.
-        Some((1, _)) if first == 1 && rows[1].width() == 2 && resembles_number(rows[1].cell(0)) => Some(0),
+        // A lone name in the second column, beside row names, is no title.
+        Some((1, _)) if first == 1 && rows[1].width() == 2 && !rows[1].filled().all(is_name) => Some(0),
         _ => (first == 0 || rows[first].filled().any(is_name)).then_some(first),
     }
 }

@@ -14,7 +14,7 @@ use unicode_normalization::UnicodeNormalization;
 pub use factor::Factor;
 use grid::Grid;
 pub use numbers::DecimalMark;
-use numbers::{resembles_number, truth, Notation};
+use numbers::{resembles_number, share_a_unit, truth, Notation};
 
 use super::indices::whole;
 use super::source::Source;
@@ -39,7 +39,7 @@ pub struct Table {
     missing_marks: Vec<String>,
     stated_mark: Option<DecimalMark>,
     /// What the numbers of all columns show, for a column whose own show nothing.
-    shown_mark: OnceLock<Option<DecimalMark>>,
+    notation: OnceLock<Notation>,
 }
 
 impl Table {
@@ -71,7 +71,7 @@ impl Table {
             columns,
             missing_marks: MISSING_MARKS.map(String::from).into(),
             stated_mark: None,
-            shown_mark: OnceLock::new(),
+            notation: OnceLock::new(),
         })
     }
 
@@ -115,7 +115,8 @@ impl Table {
     pub fn is_numeric(&self, name: &str) -> Result<bool> {
         let column = self.column(name)?;
         let numbers = column.cells().flatten().filter(|cell| resembles_number(cell)).count();
-        Ok(2 * numbers >= column.cells().flatten().count() || matches!(column.notation(), Notation::Truth))
+        let are_most = 2 * numbers >= column.cells().flatten().count();
+        Ok(are_most || share_a_unit(column.cells().flatten()) || matches!(column.notation(), Notation::Truth))
     }
 
     /// A column of finite numbers. A column of `true` and `false` gives 1 and 0.
@@ -222,15 +223,12 @@ impl<'a> Column<'a> {
         if self.cells().flatten().all(|cell| truth(cell).is_some()) {
             return Notation::Truth;
         }
-        let Table { grid, stated_mark, shown_mark, .. } = self.table;
-        // Where commas separate the cells, a `1,5` in another column is more likely a label than a number.
-        let of_file = || {
-            let cells = grid.rows.iter().flat_map(|row| row.filled().map(|(_, cell)| cell));
-            DecimalMark::shown_by(cells).filter(|&mark| grid.separator != b',' || mark == DecimalMark::Point)
-        };
-        let mark = stated_mark.or_else(|| DecimalMark::shown_by(self.cells().flatten()));
-        let mark = mark.or_else(|| *shown_mark.get_or_init(of_file));
-        mark.map_or(Notation::Unknown { doubts_points: grid.separator == b';' }, Notation::Known)
+        let Table { grid, stated_mark, notation, .. } = self.table;
+        let all = grid.rows.iter().flat_map(|row| row.filled().map(|(_, cell)| cell));
+        match stated_mark.or_else(|| self.cells().flatten().find_map(DecimalMark::shown_by)) {
+            Some(mark) => Notation::Known(mark),
+            None => *notation.get_or_init(|| Notation::of_file(grid.separator, all)),
+        }
     }
 
     /// Applies `convert` to each cell and its number.

@@ -20,12 +20,10 @@ impl DecimalMark {
         }
     }
 
-    /// The mark of the first number that can be read in one way only, as `1,5` can and `1,500` cannot.
-    pub(super) fn shown_by<'a>(mut cells: impl Iterator<Item = &'a str>) -> Option<DecimalMark> {
-        cells.find_map(|cell| {
-            let shows = |mark: &DecimalMark| cell.contains(mark.symbol()) && mark.parse(cell).is_some();
-            [DecimalMark::Point, DecimalMark::Comma].into_iter().find(shows).filter(|_| !may_be_grouped(cell))
-        })
+    /// The mark of a number that can be read in one way only, as `1,5` can and `1,500` cannot.
+    pub(super) fn shown_by(cell: &str) -> Option<DecimalMark> {
+        let shows = |mark: &DecimalMark| cell.contains(mark.symbol()) && mark.parse(cell).is_some();
+        [DecimalMark::Point, DecimalMark::Comma].into_iter().find(shows).filter(|_| !may_be_grouped(cell))
     }
 
     fn parse(self, cell: &str) -> Option<f64> {
@@ -42,7 +40,7 @@ impl DecimalMark {
 #[derive(Clone, Copy)]
 pub(super) enum Notation {
     Known(DecimalMark),
-    /// Nothing shows the mark. Where semicolons separate the cells, a point is likely to separate thousands.
+    /// Nothing shows the mark. Beside semicolons or decimal commas, a point is likely to separate thousands.
     Unknown {
         doubts_points: bool,
     },
@@ -51,6 +49,21 @@ pub(super) enum Notation {
 }
 
 impl Notation {
+    /// For a column whose own numbers show no mark. Other columns may hold dates or lists that only look like numbers, so
+    /// their mark is taken only if they agree on it and it is the usual one for the separator.
+    pub(super) fn of_file<'a>(separator: u8, cells: impl Iterator<Item = &'a str>) -> Notation {
+        let (mut points, mut commas) = (false, false);
+        for mark in cells.filter_map(DecimalMark::shown_by) {
+            *(if mark == DecimalMark::Point { &mut points } else { &mut commas }) = true;
+        }
+        match (separator, points, commas) {
+            (b';', false, true) => Notation::Known(DecimalMark::Comma),
+            (b';', ..) => Notation::Unknown { doubts_points: true },
+            (_, true, false) => Notation::Known(DecimalMark::Point),
+            _ => Notation::Unknown { doubts_points: commas },
+        }
+    }
+
     pub(super) fn parse(self, cell: &str) -> Result<f64, String> {
         let mark = match self {
             Notation::Truth => return Ok(f64::from(truth(cell) == Some(true))),
@@ -92,10 +105,25 @@ fn may_be_grouped(cell: &str) -> bool {
 
 /// Whether a person would take this for a number: `1,234.5`, `(12)`, `$3`, `5%` or `1.5 kg`, but not `1st` or `10-20`.
 pub(super) fn resembles_number(cell: &str) -> bool {
-    let body = cell.trim_start_matches(|c| "+-\u{2212}\u{2013}($€£¥<>~' ".contains(c));
+    let body = cell.trim_start_matches(|c| "+-\u{2212}\u{2013}($€£¥₹₩₽<>~' ".contains(c));
     let is_part = |c: char| c.is_numeric() || c.is_whitespace() || ".,'’\u{ff0e}".contains(c);
     let (number, unit) = body.split_at(body.find(|c| !is_part(c)).unwrap_or(body.len()));
     let is_set_off = number.contains(['.', ',']) || number.ends_with(char::is_whitespace);
     let is_unit = unit.chars().count() <= 5 && (is_set_off || !unit.contains(char::is_alphanumeric));
     number.contains(char::is_numeric) && (is_unit || DecimalMark::Point.parse(&cell.replace(',', ".")).is_some())
+}
+
+/// Whether every cell is a number and then the same word, as in `12kg` and `15kg`, or a currency's code and then a number.
+pub(super) fn share_a_unit<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
+    let unit = |cell: &'a str| {
+        let is_part = |c: char| c.is_ascii_digit() || "., ".contains(c);
+        let (after, before) =
+            (cell.trim_start_matches('-').trim_start_matches(is_part), cell.trim_end_matches(is_part));
+        let is_code = before.len() == 3 && before.bytes().all(|byte| byte.is_ascii_uppercase());
+        let unit = if is_code && cell[3..].starts_with(' ') { before } else { after };
+        // `4th` and `5th` are labels.
+        Some(unit).filter(|&unit| unit != "th" && cell.contains(char::is_numeric) && !unit.contains(char::is_numeric))
+    };
+    let mut units = cells.map(unit);
+    units.next().flatten().is_some_and(|first| units.all(|unit| unit == Some(first)))
 }

@@ -11,9 +11,9 @@ use super::{exact, settings, Description};
 use crate::data::shown;
 use crate::posterior::{Averaging, Chain, Engine, MoveTally, Plan, Run, STATISTICS};
 
-/// The settings that tell the files of one fit from those of another.
-const SHARED: [&str; 9] =
-    ["model", "num_samples", "num_warmup", "save_warmup", "thin", "algorithm", "engine", "metric", "max_depth"];
+/// The settings that tell the files of one fit from those of another. The first `file` is that of the data.
+const SHARED: [&str; 10] =
+    ["model", "file", "num_samples", "num_warmup", "save_warmup", "thin", "algorithm", "engine", "metric", "max_depth"];
 
 #[derive(Default)]
 pub(super) struct Comments {

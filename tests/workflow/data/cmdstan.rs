@@ -69,6 +69,10 @@ fn what_is_not_one_fit_is_refused() {
     assert_says(changed("static", |text| text.replace("m.2.3", "m.2.4")), "do not fill its shape [2, 4]");
     assert_says(changed("static", |text| text.replace("m.2.2", "m.1.2")), "the column \"m.1.2\" comes twice");
     assert_says(changed("static", |text| text.replace("p.1", "p.0")), "\"p.0\" cannot name a column");
+    let (dir, text) = (tempfile::tempdir().unwrap(), fs::read_to_string(fixture("cmdstan/nuts_2.csv")).unwrap());
+    let other = dir.path().join("other.csv");
+    fs::write(&other, text.replacen("#   file =  (Default)", "#   file = other.json", 1)).unwrap();
+    assert_says(Fit::read_csv_files([fixture("cmdstan/nuts_1.csv"), other]), "they differ in `file`");
     let bare = |text: String| text.split_inclusive('\n').filter(|line| !line.starts_with('#')).collect();
     assert_says(changed("nuts_1", bare), "warm-up cannot be told from draws");
 }

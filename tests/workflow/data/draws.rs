@@ -61,7 +61,8 @@ fn a_fit_comes_back_bit_for_bit() {
     for fit in [
         labelled(Nuts::new(), 1, false),
         labelled(Nuts::new().metric(Metric::dense()).max_depth(2), 3, true),
-        labelled(Nuts::new().metric(Metric::fisher()), 1, false),
+        labelled(Nuts::new().metric(Metric::diagonal()), 1, false),
+        labelled(Nuts::new().metric(Metric::identity()).max_depth(3), 1, false),
         labelled(Resimulate::new(select!["prior", "theta", "y[1]", "p"]), 7, true),
     ] {
         let [first, second] = [(); 2].map(|()| tempfile::tempdir().unwrap());
@@ -72,6 +73,27 @@ fn a_fit_comes_back_bit_for_bit() {
         back.write_csv(&second).unwrap();
         assert_eq!(text_of(second.path(), 2), text_of(first.path(), 2));
     }
+}
+
+#[gen]
+fn pinned_sum() {
+    let x = sample!("x", Normal::new(0.0, 1.0).iid(300));
+    sample!("y", Normal::new(x.sum(), 0.2));
+}
+
+#[test]
+fn a_metric_with_a_correction_of_low_rank_comes_back() {
+    let fit = infer!(pinned_sum(), given = { "y": 1.0 }, chains = 1, warmup = 500, draws = 4, seed = 1).unwrap();
+    let dir = tempfile::tempdir().unwrap();
+    fit.write_csv(&dir).unwrap();
+    assert!(text_of(dir.path(), 1).contains(r#""low_rank":[["#));
+    let [before, after] = [fit, Fit::read_csv(&dir).unwrap()].map(|fit| {
+        let sampler = Nuts::new().metric(Metric::from_fit(&fit, 0).unwrap());
+        let again =
+            infer!(pinned_sum(), given = { "y": 1.0 }, sampler = sampler, chains = 1, warmup = 20, draws = 4, seed = 2);
+        again.unwrap().draws("x").unwrap()
+    });
+    assert_eq!(before, after);
 }
 
 #[test]

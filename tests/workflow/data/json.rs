@@ -44,7 +44,7 @@ fn faults_name_the_file_the_line_and_the_column() {
     for (text, words) in [
         (" \n", "d.json, line 1: the file is empty"),
         ("[1, 2]", "line 1, column 1: the data must be one object"),
-        ("Radon data\n{}", "line 1, column 1: this is not JSON"),
+        ("Radon data\n{}", "line 1, column 1: this is not JSON: expected value, at \"Radon data\""),
         ("{\"y\": [NaN, NaN,\r\n NaN, NaN,]}", "d.json, line 2, column 11: this is not JSON: trailing comma"),
         ("{\"y\": [[1, 2], [3, 4]]} {}", "trailing characters"),
         ("{\"y\": [[1, 2], [3,", "this is not JSON: EOF"),

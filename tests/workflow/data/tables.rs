@@ -79,7 +79,10 @@ fn faults_name_the_file_the_line_and_the_column() {
             CLEAN.replace("Anoka", "ramsey."),
             r#"line 3, column 1 ("county"): "ramsey." is another spelling of "Ramsey" on line 2"#,
         ),
-        (format!("{CLEAN}Total,1,1199.25\n"), r#"line 5, column 1 ("county"): "Total" marks a row of totals"#),
+        (
+            format!("{CLEAN}Total,1,1199.25\nCount,3,3\n"),
+            r#"line 5, column 1 ("county"): "Total" marks a row of totals"#,
+        ),
         (format!("Radon, in 1990\n{CLEAN}"), "if line 1 is a title, remove it"),
         (format!("Radon, Minnesota, 1990\n{CLEAN}"), "if the header is on line 2, remove the lines above it"),
         (with_note("\"deep"), "line 2, column 4: the quote that opens this cell is not closed"),
@@ -108,12 +111,15 @@ fn a_mark_that_could_be_either_is_not_guessed() {
     }
     assert_eq!(table("a;y\n0,5;1,234\n").unwrap().numbers("y").unwrap(), [1.234]);
     assert_eq!(table("a,y\nx,1.234\n").unwrap().numbers("y").unwrap(), [1.234]);
+    for text in ["day;x;y\n31.01;0,5;1.234\n", "items\ty\n1,2\t1,234\n", "x\ty\n0,5\t1.234\n"] {
+        assert_says(table(text).unwrap().numbers("y"), "may have decimals or a thousands separator");
+    }
     assert_says(table("a;y\n0,5;1.234\n").unwrap().numbers("y"), "thousands separators");
 }
 
 #[test]
 fn one_column_is_a_table() {
-    for text in ["y\n1\n\n2.5\n", ",y\n0,1\n1,2.5\n"] {
+    for text in ["y\n1\n\n2.5\n", ",y\n0,1\n1,2.5\n", ",y\nA,1\nB,2.5\n"] {
         assert_eq!(table(text).unwrap().numbers("y").unwrap(), [1.0, 2.5]);
     }
     assert_says(table("y\n1\n2,5\n3,5\n"), "line 3, column 2: this row has 2 cells");
@@ -155,6 +161,9 @@ fn spoilt_numbers_are_not_taken_for_text() {
         "1,5/2",
         "$3/$4",
         "5%/6%",
+        "12kg/15kg",
+        "3 months/12 months",
+        "USD 1/USD 2",
         "1.5 kg/2 kg",
         "(1)/2-",
         "1 234/5",
@@ -163,7 +172,9 @@ fn spoilt_numbers_are_not_taken_for_text() {
     ] {
         assert!(is_numeric(cells), "{cells}");
     }
-    for cells in ["a/b/7", "1st/2nd", "10-20/20-30", "g1/g2", "2024-01-31/2024-02-01", "12 High Street/3 Low Road"] {
+    for cells in
+        ["a/b/7", "1st/2nd", "4th/5th", "10-20/20-30", "g1/g2", "2024-01-31/2024-02-01", "12 High Street/3 Low Road"]
+    {
         assert!(!is_numeric(cells), "{cells}");
     }
 }
