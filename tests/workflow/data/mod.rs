@@ -3,6 +3,7 @@
 mod cmdstan;
 mod draws;
 mod json;
+mod regression;
 mod tables;
 #[cfg(feature = "zarr")]
 mod zarr;
