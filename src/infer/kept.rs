@@ -80,5 +80,5 @@ pub(super) fn structure_of(program: &Program, variables: &[Variable]) -> Structu
         let is_tier = !scales.is_empty() && graph.statements_of(id).any(|statement| statement.is_centered());
         is_tier.then(|| Tier { site: path(&id), scales, place: graph.sites[id].location.to_string() })
     });
-    Structure { recorded: records.iter().map(path).collect(), dropped: vec![], tiers: tiers.collect() }
+    Structure { recorded: records.iter().map(path).collect(), tiers: tiers.collect(), ..Structure::default() }
 }

@@ -40,6 +40,9 @@ pub(crate) struct Structure {
     /// The sampled and recorded addresses whose draws were not kept.
     pub dropped: Vec<String>,
     pub tiers: Vec<Tier>,
+    /// Whether another program sampled it, whose `lp__` has other constants and Jacobians.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_foreign: bool,
 }
 
 /// A centred latent whose scale depends on other latents, and which may so make a funnel.

@@ -81,7 +81,8 @@ fn relative_ess(fit: &Fit) -> f64 {
 /// Whether the log densities that a gradient sampler wrote down are not this posterior's. It is false wherever they cannot
 /// be computed again: for a fit from elsewhere, or one whose draws do not determine their positions.
 fn is_of_another_posterior(program: Program, fit: &Fit, given: &Choices) -> bool {
-    if fit.run.lone_engine().is_none() || program.graph.statements.iter().any(|it| it.has(Part::Preimage)) {
+    let is_comparable = fit.run.lone_engine().is_some() && !fit.run.structure.is_foreign;
+    if !is_comparable || program.graph.statements.iter().any(|it| it.has(Part::Preimage)) {
         return false;
     }
     let (Ok(target), Ok(written)) = (Target::of(program, given), fit.draws("lp__")) else { return false };

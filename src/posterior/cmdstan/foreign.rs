@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::columns::{self, Column};
 use super::{exact, settings, Description};
 use crate::data::shown;
-use crate::posterior::{Averaging, Chain, Engine, MoveTally, Plan, Run, STATISTICS};
+use crate::posterior::{Averaging, Chain, Engine, MoveTally, Plan, Run, Structure, STATISTICS};
 
 /// The settings that tell the files of one fit from those of another. The first `file` is that of the data.
 const SHARED: [&str; 10] =
@@ -106,7 +106,7 @@ pub(super) fn describe(comments: &Comments, names: &[String]) -> Result<(Descrip
         plans,
         composition: None,
         compile_time: Duration::ZERO,
-        structure: Default::default(),
+        structure: Structure { is_foreign: true, ..Structure::default() },
         shortfall: None,
     };
     Ok((Description { run, variables, axes: vec![], chains: 0, is_exact: false }, columns))

@@ -6,6 +6,7 @@ mod likelihood;
 mod optimisation;
 mod prediction;
 mod prediction_errors;
+mod stored;
 
 use std::f64::consts::TAU;
 use std::fmt::Debug;
