@@ -7,6 +7,7 @@ mod optimisation;
 mod prediction;
 mod prediction_errors;
 mod stored;
+mod tutorial;
 
 use std::f64::consts::TAU;
 use std::fmt::Debug;
