@@ -80,8 +80,13 @@ impl View {
 fn grid(fit: &Fit, quantities: &[Quantity], views: &[View], columns: usize, title: &str) -> Result<Svg> {
     let shown = ranks::least_typical(quantities, fit.chains(), COLOURS.len());
     let chains = Chains { shown: shown.into_iter().zip(COLOURS).collect(), divergent: divergent(fit)? };
-    let mut key: Vec<_> =
-        chains.shown.iter().map(|(chain, colour)| (colour.to_rgba(), format!("chain {}", chain + 1))).collect();
+    // The advice counts the chains of the run, some of which an incomplete fit may lack.
+    let numbers = fit.run_numbers();
+    let mut key: Vec<_> = chains
+        .shown
+        .iter()
+        .map(|(chain, colour)| (colour.to_rgba(), format!("chain {}", numbers[*chain] + 1)))
+        .collect();
     if views.contains(&View::Trace) && chains.divergent.contains(&true) {
         key.push((RED.into(), "divergent".to_owned()));
     }

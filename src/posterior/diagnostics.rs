@@ -16,7 +16,7 @@ use super::ess::{is_constant, mean, variance, EssEstimator};
 /// Each half of a chain needs two draws for its variance.
 const MIN_DRAWS: usize = 4;
 /// Chains that agree have an R-hat below this, but for chance.
-pub(super) const MAX_R_HAT: f64 = 1.01;
+pub(crate) const MAX_R_HAT: f64 = 1.01;
 
 /// Why a diagnostic is NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -17,10 +17,11 @@ pub(crate) mod testing;
 #[cfg(feature = "zarr")]
 mod zarr;
 
-pub(crate) use advice::MIN_ESS_A_CHAIN;
+pub(crate) use advice::{address_of, MIN_ESS_A_CHAIN};
 pub use advice::{Advice, Concern};
 pub(crate) use cmdstan::{ChainWriter, Heading};
 pub use diagnostics::Undefined;
+pub(crate) use diagnostics::MAX_R_HAT;
 pub use fit::Fit;
 pub(crate) use fit::{Chain, MoveTally, STATISTICS};
 pub(crate) use folder::{failed, require_writable, ChainFiles};

@@ -210,6 +210,8 @@ fn a_chain_that_fails_is_an_error_that_holds_the_others() {
     assert_eq!(fit.summary().advice()[0].chains(), [1]);
     assert_eq!(fit.draws("z").unwrap(), whole.select(Axis(0), &[0, 2, 3]));
     assert_begins(&fit.chain(1).unwrap().draws("z").unwrap(), &whole, 1);
+    let traces = genjit::plot::trace(fit, &["z"]).unwrap().to_string();
+    assert_eq!([1, 2, 3, 4].map(|number| traces.contains(&format!("chain {number}"))), [true, false, true, true]);
 
     // Advice on the others names them by their numbers in the run.
     let error = infer().sampler(Nuts::new().step_size(1e3)).on_progress(listener).run().unwrap_err();

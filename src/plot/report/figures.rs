@@ -3,10 +3,11 @@
 use maud::{html, Markup, PreEscaped};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::ranking::{address_of, leading};
+use super::ranking::leading;
 use crate::plot::canvas::WIDTH;
 use crate::plot::quantity::Quantity;
 use crate::plot::{self, chains, forest, pair};
+use crate::posterior::address_of;
 use crate::{Concern, Fit, Result, Row, Summary};
 
 /// How many quantities get a density, a trace and ranks.

@@ -11,7 +11,7 @@ use std::path::Path;
 use maud::{html, Markup, PreEscaped, DOCTYPE};
 
 use super::{file, Svg};
-use crate::posterior::significant;
+use crate::posterior::{address_of, significant};
 use crate::{Advice, Fit, Result, Summary};
 
 impl Fit {
@@ -135,7 +135,7 @@ fn worst_figures(fit: &Fit, summary: &Summary) -> Markup {
 
 fn model(fit: &Fit, summary: &Summary) -> Markup {
     let named = summary.advice().iter().flat_map(|advice| {
-        let quantities = advice.quantities().iter().take(ranking::NAMED).map(|name| ranking::address_of(name));
+        let quantities = advice.quantities().iter().take(ranking::NAMED).map(|name| address_of(name));
         quantities.chain(advice.non_center())
     });
     html! {

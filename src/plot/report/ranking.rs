@@ -2,15 +2,11 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::posterior::address_of;
 use crate::{Row, Summary, Undefined};
 
 /// How many quantities of each piece of advice go to the front. Its sentences name as many.
 pub(super) const NAMED: usize = 3;
-
-/// The address in the name of an element.
-pub(super) fn address_of(name: &str) -> &str {
-    name.split_once('[').map_or(name, |(address, _)| address)
-}
 
 /// The rows that the advice names, and then the rest from the least trustworthy to the most.
 pub(super) fn worst_first(summary: &Summary) -> Vec<&Row> {

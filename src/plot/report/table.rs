@@ -4,7 +4,7 @@ use maud::{html, Markup};
 use rustc_hash::FxHashSet;
 
 use super::ranking::{leading, NAMED};
-use crate::posterior::{cells, HEADINGS, MIN_ESS_A_CHAIN};
+use crate::posterior::{cells, HEADINGS, MAX_R_HAT, MIN_ESS_A_CHAIN};
 use crate::{Concern, Row, Summary, Undefined};
 
 /// Up to this many rows are shown at once, in the model's order.
@@ -17,7 +17,7 @@ const MAX_FOLDED: usize = 10_000;
 pub(super) fn tables(summary: &Summary, ranked: &[&Row], chains: usize) -> Markup {
     let (count, problems) = (ranked.len(), Problems::of(summary, chains));
     let in_order: Vec<&Row> = summary.rows().iter().collect();
-    let is_excused = |row: &&Row| row.r_hat() > 1.01 && !problems.has(row, "r_hat");
+    let is_excused = |row: &&Row| row.r_hat() > MAX_R_HAT && !problems.has(row, "r_hat");
     html! {
         @if count <= MAX_OPEN {
             (table(&in_order, &problems))
@@ -34,7 +34,7 @@ pub(super) fn tables(summary: &Summary, ranked: &[&Row], chains: usize) -> Marku
                 }
             }
         }
-        @if ranked.iter().any(is_excused) { p.note { "An R-hat above 1.01 is not red where chance explains it." } }
+        @if ranked.iter().any(is_excused) { p.note { "An R-hat above " (MAX_R_HAT) " is not red where chance explains it." } }
         (reasons(&in_order))
     }
 }

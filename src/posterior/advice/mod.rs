@@ -164,7 +164,7 @@ impl Summary {
 }
 
 /// The address in the name of an element.
-fn address_of(name: &str) -> &str {
+pub(crate) fn address_of(name: &str) -> &str {
     name.split_once('[').map_or(name, |(address, _)| address)
 }
 
