@@ -39,6 +39,9 @@ class Journal:
         if self._checkpoint.exists():
             checkpoint = self._checkpoint.read_bytes()
             length = self._recorded_length(checkpoint)
+            # The run was cut short as it published its files.
+            if not self._csv.exists() and self._final.exists() and self._final.stat().st_size == length:
+                self._final.replace(self._csv)
         with self._csv.open("ab") as file:
             if file.tell() < length:
                 raise self._refusal(f"`{self._csv}` has been cut short")
@@ -71,8 +74,10 @@ class Journal:
         return b""
 
     def publish(self) -> None:
-        self._checkpoint.unlink()
         self._csv.replace(self._final)
+
+    def forget(self) -> None:
+        self._checkpoint.unlink()
 
 
 def written(file: BinaryIO, contents: bytes) -> int:
@@ -88,34 +93,36 @@ class Output:
 
     def __init__(self, out: Path, chains: int, rank: int) -> None:
         self._out, self._chains, self._lock = out, chains, out / "checkpoint" / f"process-{rank}.lock"
-        self._surplus()
+        self._earlier_fit()
         self._lock.parent.mkdir(parents=True, exist_ok=True)
         try:
             fcntl.flock(os.open(self._lock, os.O_CREAT | os.O_WRONLY, 0o666), fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
             raise Failure(f"another run is writing to `{out}`") from error
 
-    def _surplus(self) -> list[Path]:
-        """The files of an earlier fit that no new file will replace."""
-        surplus = []
+    def _earlier_fit(self) -> list[Path]:
+        files = []
         for path in self._out.glob("chain-*.csv"):
             if not (number := re.fullmatch(r"chain-([1-9][0-9]*)", path.stem)):
                 continue
-            is_ours = False
             # Another process may have removed it.
             with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
-                is_ours = file.read(len(SIGNATURE)) == SIGNATURE
-            if int(number[1]) <= self._chains and not is_ours:
-                raise Failure(f"cannot replace `{path}`: genjit did not write it; move it or choose another folder")
-            if int(number[1]) > self._chains and is_ours:
-                surplus.append(path)
-        return surplus
+                if file.read(len(SIGNATURE)) == SIGNATURE:
+                    files.append(path)
+                elif int(number[1]) <= self._chains:
+                    raise Failure(f"cannot replace `{path}`: genjit did not write it; move it or choose another folder")
+        return files
+
+    def clear(self) -> None:
+        """Removes all of an earlier fit. Every process does so before any publishes, so that two fits never mix."""
+        for path in self._earlier_fit():
+            path.unlink(missing_ok=True)
 
     def publish(self, journals: list[Journal]) -> None:
-        for path in self._surplus():
-            path.unlink(missing_ok=True)
         for journal in journals:
             journal.publish()
+        for journal in journals:
+            journal.forget()
         self._lock.unlink()
         # The last process removes it.
         with contextlib.suppress(OSError):

@@ -10,6 +10,7 @@ import os
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
@@ -132,6 +133,9 @@ def run(given: argparse.Namespace, team: Team) -> None:
     # The first error ends the process, so nothing waits for the other threads.
     pool = ThreadPoolExecutor(at_once)
     totals = [it for job in as_completed([pool.submit(work, k) for k in range(at_once)]) for it in job.result()]
+    team.wait()
+    for output in outputs:
+        output.clear()
     team.part()
     for output in outputs:
         output.publish(list(journals.values()))
@@ -139,12 +143,11 @@ def run(given: argparse.Namespace, team: Team) -> None:
         say(f"wrote `{given.out}`; divergences: {divergences} of {len(chains) * sampler.draws} draws")
 
 
-def main() -> None:
-    given = options()
+def succeeds(given: argparse.Namespace) -> bool:
     team = Team(given.processes or 1, given.process or 0)
     try:
         run(given, team)
-        return
+        return True
     except Failure as error:
         say(f"error: {error}" if error.process is None else f"error in process {error.process}: {error}")
     except OSError as error:
@@ -155,8 +158,19 @@ def main() -> None:
         say(f"error: {cause}; {RESUMING}\n{error}")
     except KeyboardInterrupt:
         say(f"interrupted; {RESUMING}")
-    # A normal exit would wait for running chunks, and for the other processes.
-    os._exit(1)
+    return False
+
+
+def main() -> None:
+    given, has_succeeded = options(), False
+    try:
+        has_succeeded = succeeds(given)
+    except Exception:  # noqa: BLE001
+        traceback.print_exc()
+    finally:
+        # A normal exit would wait for running chunks, and for the other processes, which wait for this one.
+        if not has_succeeded:
+            os._exit(1)
 
 
 if __name__ == "__main__":
