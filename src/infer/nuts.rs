@@ -9,12 +9,15 @@
 use super::control::repeat_while;
 use super::hamiltonian::{Hamiltonian, Heading, Place};
 use super::transition::{Proposal, Transition};
-use crate::ir::{Combine, Dtype};
+use crate::ir::{by_precision, Combine, Dtype};
 use crate::lang::Key;
 use crate::{traced, Bool, Int, Real, Traced};
 
 /// A point weighs e to the fall in energy. Capping that keeps sums finite, and acts only far from the posterior's bulk.
-const MAX_LOG_WEIGHT: f64 = 600.0;
+fn max_log_weight() -> f64 {
+    by_precision(600.0, 60.0)
+}
+
 /// Stands for the level of a U-turn while there has been none.
 const NO_TURN: i64 = 64;
 
@@ -233,7 +236,7 @@ impl Trajectory<'_> {
         let point = old.leapfrogs + 1;
         let (place, energy, heading, open_trees) =
             self.hamiltonian.leapfrog(old.heading, |momentum| old.open_trees.with_momentum(point, momentum));
-        let weight = (initial_energy - energy).min(MAX_LOG_WEIGHT).exp();
+        let weight = (initial_energy - energy).min(max_log_weight()).exp();
         let diverged = energy - initial_energy > self.max_energy_error;
         let acceptance_sum = old.acceptance_sum + weight.min(1.0);
         let mut growth = Growth { heading, open_trees, leapfrogs: point, acceptance_sum, diverged, ..old };

@@ -5,10 +5,12 @@
 use std::f64::consts::{LN_10, LN_2, PI};
 
 use super::{at_caller, Real};
-use crate::ir::{Binary, Unary};
+use crate::ir::{by_precision, Binary, Unary};
 
 /// A number between this and its reciprocal can be squared.
-const SQUARABLE: f64 = 1e150;
+fn squarable() -> f64 {
+    by_precision(1e150, 1e18)
+}
 
 /// Angles are in radians.
 impl Real {
@@ -99,7 +101,7 @@ impl Real {
     #[track_caller]
     pub fn asinh(self) -> Real {
         let (sign, size) = self.sign_and_size();
-        let (is_huge, square) = (size.gt(SQUARABLE), size * size);
+        let (is_huge, square) = (size.gt(squarable()), size * size);
         let root = (1.0 + square).sqrt();
         // √(1 + a²) − 1 = a² / (1 + √(1 + a²)), and for a huge a the result is ln 2a.
         let value = is_huge.select(size, size + square / (1.0 + root)).ln_1p() + is_huge.select(LN_2, 0.0);
@@ -109,7 +111,7 @@ impl Real {
     /// The inverse hyperbolic cosine.
     #[track_caller]
     pub fn acosh(self) -> Real {
-        let (is_huge, root) = (self.gt(SQUARABLE), (self - 1.0).sqrt() * (self + 1.0).sqrt());
+        let (is_huge, root) = (self.gt(squarable()), (self - 1.0).sqrt() * (self + 1.0).sqrt());
         let value = is_huge.select(self, self - 1.0 + root).ln_1p() + is_huge.select(LN_2, 0.0);
         value.having_slope(self, root.recip())
     }
@@ -185,8 +187,8 @@ impl Real {
         at_caller(|| {
             let (x, y): (Real, Real) = (self, other.into());
             let size = x.abs() + y.abs();
-            let scale =
-                size.gt(SQUARABLE).select(2f64.powi(-600), size.lt(1.0 / SQUARABLE).select(2f64.powi(600), 1.0));
+            let up = 2f64.powi(by_precision(600, 90));
+            let scale = size.gt(squarable()).select(up.recip(), size.lt(1.0 / squarable()).select(up, 1.0));
             let (a, b) = (x * scale, y * scale);
             let radius = (a * a + b * b).sqrt();
             let value = (x.is_infinite() | y.is_infinite()).select(f64::INFINITY, radius / scale);

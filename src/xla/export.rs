@@ -9,6 +9,7 @@ use super::{generative, sampler, Rows};
 use crate::ad::{traced_at, TracedFunction};
 use crate::backend::stablehlo::Precision;
 use crate::infer::Portable;
+use crate::ir::PrecisionScope;
 use crate::model::{Program, Target};
 use crate::optimize::journal::without;
 use crate::optimize::optimize;
@@ -53,6 +54,7 @@ impl Export {
     ///
     /// Also if the sampler is not [`Nuts`](crate::Nuts) or [`Hmc`](crate::Hmc) on all the latents.
     pub fn sampler<F: Fn() -> R, R>(&self, infer: &Infer<F>) -> Result<()> {
+        let _precision = self.precision_scope();
         let portable = Portable::of(infer).map_err(|error| error.at(self.location))?;
         self.write_model(portable.target.program(), |folder| {
             let density = Density::new(&portable.target, self.rows.as_ref())?;
@@ -68,6 +70,7 @@ impl Export {
     ///
     /// Also if an observation does not fit the model, or the rows cannot be split.
     pub fn log_density<F: Fn() -> R, R>(&self, model: &Model<F>, given: &Choices) -> Result<()> {
+        let _precision = self.precision_scope();
         let target = Target::new(model, given).map_err(|error| error.at(self.location))?;
         self.write_model(target.program(), |folder| Density::new(&target, self.rows.as_ref())?.add_to(folder))
     }
@@ -100,6 +103,7 @@ impl Export {
     #[track_caller]
     pub fn function<A: Traced>(&self, function: impl TracedFunction<A>, shapes: &[&[usize]]) -> Result<()> {
         self.refuse_rows()?;
+        let _precision = self.precision_scope();
         let function = traced_at(function, shapes)?;
         self.write("function", |folder| {
             let numbered = |stem: &str, count: usize| (0..count).map(|k| format!("{stem}_{k}")).collect::<Vec<_>>();
@@ -111,8 +115,13 @@ impl Export {
 
     fn write_generative<F: Fn() -> R, R>(&self, model: &Model<F>, given: Option<&Choices>) -> Result<()> {
         self.refuse_rows()?;
+        let _precision = self.precision_scope();
         let model = model.compile()?;
         self.write_model(&model.layout.program, |folder| generative::add(folder, &model, given))
+    }
+
+    fn precision_scope(&self) -> PrecisionScope {
+        PrecisionScope::new(self.precision == Precision::F32)
     }
 
     fn refuse_rows(&self) -> Result<()> {

@@ -3,7 +3,9 @@
 use super::*;
 use crate::autodiff::jvp;
 use crate::backend::stablehlo::Precision;
-use crate::ir::{branch, repeat, Binary, Combine, Compare, Op, Severity, Shared, Step, Unary, Window};
+use crate::dist::{Density, Dirichlet, Site};
+use crate::ir::{branch, repeat, Binary, Combine, Compare, Op, PrecisionScope, Severity, Shared, Step, Unary, Window};
+use crate::lang::special::mills;
 use crate::lang::{CustomOp, Real};
 use crate::{Error, ErrorKind};
 
@@ -203,6 +205,22 @@ fn single_precision_is_near_double_precision() {
     let (found, expected) = (found.unwrap(), interpret(&function, args.to_vec()).unwrap());
     assert_eq!(difference(&found, &expected, 2e-5, 1.0), None);
     assert!(difference(&found, &expected, 1e-9, 1.0).is_some());
+}
+
+#[test]
+#[ignore = "needs XLA"]
+fn tolerances_and_formulas_suit_single_precision() {
+    let args = [reals(&[40, 5], 1), vector(&[-9.0, -11.0, -15.0, -19.0]), vector(&[1e-25, 1e20])];
+    let body = |a: &[Node]| {
+        let (simplexes, tail, extreme) = (Real(a[0]).softmax(), Real(a[1]), Real(a[2]));
+        Dirichlet::new(Real::ones([40, 5])).batch().support().check_contains(simplexes.0);
+        vec![tail.ln_normal_cdf().0, mills(-tail).0, extreme.asinh().0, extreme.hypot(extreme).0]
+    };
+    let double = traced(&args, body);
+    assert!(xla::run(&double, &args, Precision::F32).is_err(), "some sum is rounded away from 1");
+    let _single = PrecisionScope::new(true);
+    let found = xla::run(&traced(&args, body), &args, Precision::F32).unwrap();
+    assert_eq!(difference(&found, &interpret(&double, args.to_vec()).unwrap(), 2e-5, 0.0), None);
 }
 
 /// The copies of an array of 9,973 floats that XLA makes in the bodies of loops and branches.

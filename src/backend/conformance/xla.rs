@@ -140,17 +140,17 @@ impl<'f> Replay<'f> for FlushConstants<'f> {
     }
 }
 
-/// XLA gives the interpreter's results, or its error word for word, once subnormal numbers are taken for 0. Draws other
-/// than uniform ones have [their own tests](super::exported_draws).
+/// XLA gives the interpreter's results, or its error word for word, once subnormal numbers are taken for 0. With draws
+/// other than uniform ones, which have [their own tests](super::exported_draws), only the types are compared.
 #[track_caller]
 pub(super) fn assert_agrees(function: &Function, args: &[Tensor], tolerance: f64, floor: f64) {
     let mut draws = false;
     function.walk(&function.body, &mut |inst| draws |= matches!(inst.op, Op::Draw(law, _) if law != Law::Uniform));
-    if draws {
-        return;
-    }
     let (function, args) = (FlushConstants(Env::new(function)).run(Options::default()).unwrap(), all_flushed(args));
     let fault = match (run(&function, &args, Precision::F64), interpret(&function, args)) {
+        (Ok(found), Ok(expected)) if draws => {
+            (!found.iter().map(Tensor::ty).eq(expected.iter().map(Tensor::ty))).then(|| "the types differ".to_owned())
+        }
         (Ok(found), Ok(expected)) => difference(&all_flushed(&found), &all_flushed(&expected), tolerance, floor),
         (Err(found), Err(expected)) if found.to_string() == expected.to_string() => None,
         (found, expected) => Some(format!("{found:?}, not {expected:?}")),

@@ -2,12 +2,14 @@
 
 use super::{matrices, vectors};
 use crate::dist::last_axis;
-use crate::ir::{Evidence, Node};
+use crate::ir::{by_precision, Evidence, Node};
 use crate::lang::linalg::{matrix, Rule};
 use crate::lang::Real;
 
 /// How far an observation may be from an equality that its support requires.
-const TOLERANCE: f64 = 1e-8;
+pub(super) fn tolerance() -> f64 {
+    by_precision(1e-8, 1e-4)
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(in crate::dist) enum Joint {
@@ -90,13 +92,13 @@ impl Joint {
 
     /// What a value must satisfy, besides being finite.
     pub(super) fn rules(self, x: Node) -> Vec<Rule> {
-        let is_one = |found: Node, complaint| Rule::new(Real(found - 1.0).abs().le(TOLERANCE).0, &[found], complaint);
+        let is_one = |found: Node, complaint| Rule::new(Real(found - 1.0).abs().le(tolerance()).0, &[found], complaint);
         let definite = || Rule::positive_definite(x, matrix::cholesky(x));
         match self {
             Joint::Vector => vec![],
             Joint::SumToZero => {
                 let (sum, size) = (last_axis::sum(x), last_axis::sum(Real(x).abs().0));
-                let holds = Real(sum).abs().le(Real(size * TOLERANCE));
+                let holds = Real(sum).abs().le(Real(size * tolerance()));
                 vec![Rule::new(holds.0, &[sum], |found| missed("sum to 0", "sums to", found))]
             }
             Joint::UnitVector => {
@@ -117,5 +119,5 @@ impl Joint {
 }
 
 fn missed(requirement: &str, verb: &str, found: &Evidence) -> String {
-    format!("{requirement}, to a precision of {TOLERANCE:e}, but {verb} {}", found.values[0])
+    format!("{requirement}, to a precision of {:e}, but {verb} {}", tolerance(), found.values[0])
 }

@@ -1,14 +1,12 @@
 //! Whether a value lies in a support, and what to say when it does not.
 
+use super::joint::tolerance;
 use super::{Bounds, Joint, Kind, Support};
 use crate::dist::last_axis;
 use crate::ir::{Binary, Compare, Dtype, Node, Scalar, Severity};
 use crate::lang::linalg::Rule;
 use crate::lang::Real;
 use crate::{Error, ErrorKind};
-
-/// How far from 1 the sum of a simplex may be.
-const SIMPLEX_TOLERANCE: f64 = 1e-8;
 
 impl Bounds {
     pub(super) fn holds(&self, x: Node) -> Node {
@@ -39,7 +37,7 @@ fn ascends(x: Node) -> Node {
 }
 
 fn is_one(sum: Node) -> Node {
-    Real(sum - 1.0).abs().le(SIMPLEX_TOLERANCE).0
+    Real(sum - 1.0).abs().le(tolerance()).0
 }
 
 impl Support {
@@ -124,7 +122,7 @@ impl Support {
             let sum = found.values[0];
             let is_close = (sum.to_f64() - 1.0).abs() < 0.02;
             let advice = if is_close { "; if they were rounded, give more precision or divide by the sum" } else { "" };
-            Error::new(kind, format!("{what} must sum to 1 within {SIMPLEX_TOLERANCE:e}, but sum to {sum}{advice}"))
+            Error::new(kind, format!("{what} must sum to 1 within {:e}, but sum to {sum}{advice}", tolerance()))
         });
     }
 }

@@ -5,18 +5,21 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, FRAC_PI_2, SQRT_2};
 use super::elementary::polynomial;
 use super::loops::iterate;
 use super::Tails;
+use crate::ir::by_precision;
 use crate::lang::{at_caller, Bool, Real};
 
 pub(crate) const LN_SQRT_TAU: f64 = 0.918_938_533_204_672_8;
 
 /// From here on, ten terms of the asymptotic series of a tail are exact to rounding.
-const FAR: f64 = 20.0;
+fn far() -> f64 {
+    by_precision(20.0, 10.0)
+}
 
 fn density(x: Real) -> Real {
     (-0.5 * x * x - LN_SQRT_TAU).exp()
 }
 
-/// x·M(x) and x²·(1 − x·M(x)) for x ≥ [`FAR`], where M is Mills's ratio: x·M(x) ~ 1 − 1/x² + 3/x⁴ − 15/x⁶ + ….
+/// x·M(x) and x²·(1 − x·M(x)) for x ≥ [`far`], where M is Mills's ratio: x·M(x) ~ 1 − 1/x² + 3/x⁴ − 15/x⁶ + ….
 fn far_series(x: Real) -> (Real, Real) {
     let odd_factorials = [1.0, -3.0, 15.0, -105.0, 945.0, -10_395.0, 135_135.0, -2_027_025.0, 34_459_425.0];
     let inverse_square = x.recip() * x.recip();
@@ -26,7 +29,7 @@ fn far_series(x: Real) -> (Real, Real) {
 
 /// ln Φ(x), and its slope φ(x)/Φ(x).
 fn ln_cdf_and_slope(x: Real) -> (Real, Real) {
-    let (is_negative, is_far) = (x.lt(0.0), x.lt(-FAR));
+    let (is_negative, is_far) = (x.lt(0.0), x.lt(-far()));
     let size = is_negative.select(-x, x);
     let (tail, far_mills) = ((-size).normal_cdf(), far_series(size).0 / size);
     let negative = is_far.select(far_mills, tail).ln() - is_far.select(0.5 * x * x + LN_SQRT_TAU, 0.0);
@@ -38,12 +41,12 @@ fn ln_cdf_and_slope(x: Real) -> (Real, Real) {
 pub(crate) fn mills(x: Real) -> Real {
     // The rounding of t cancels between the two factors.
     let t = x * FRAC_1_SQRT_2;
-    x.lt(FAR).select(FRAC_PI_2.sqrt() * t.erfc() * (t * t).exp(), far_series(x).0 / x)
+    x.lt(far()).select(FRAC_PI_2.sqrt() * t.erfc() * (t * t).exp(), far_series(x).0 / x)
 }
 
 /// ln M(x), which does not overflow for a negative x.
 pub(crate) fn ln_mills(x: Real) -> Real {
-    x.lt(FAR).select(0.5 * x * x + LN_SQRT_TAU + (-x).ln_normal_cdf(), far_series(x).0.ln() - x.ln())
+    x.lt(far()).select(0.5 * x * x + LN_SQRT_TAU + (-x).ln_normal_cdf(), far_series(x).0.ln() - x.ln())
 }
 
 /// ln M(x + `width`) − ln M(x), with a small relative error however narrow the width. `end` is x + `width`.
@@ -52,10 +55,10 @@ pub(crate) fn ln_mills_drop(x: Real, width: Real, end: Real) -> Real {
     let slope = |side: f64| {
         let at = x + width * (0.5 + side / 12f64.sqrt());
         let (series, rest) = far_series(at);
-        at.lt(FAR).select(at - ln_cdf_and_slope(-at).1, -rest / (at * series))
+        at.lt(far()).select(at - ln_cdf_and_slope(-at).1, -rest / (at * series))
     };
     let near = width * (0.5 * x + 0.5 * end) + ((-end).ln_normal_cdf() - (-x).ln_normal_cdf());
-    let wide = end.lt(FAR).select(near, ln_mills(end) - ln_mills(x));
+    let wide = end.lt(far()).select(near, ln_mills(end) - ln_mills(x));
     width.lt(5e-3 * x.abs().max(1.0)).select(0.5 * width * (slope(-1.0) + slope(1.0)), wide)
 }
 
