@@ -36,7 +36,8 @@ pub struct Replicas(Result<Groups>);
 pub enum Reduction {
     /// The sum, in any order.
     Sum,
-    /// The product, in any order.
+    /// The product, in any order. Its derivative divides each factor out again, so it is wrong where the product of the
+    /// nonzero factors overflows, underflows or is infinite; add logarithms there.
     Product,
     /// The least, or NaN if any is. Replicas that tie share the derivative equally.
     Min,

@@ -2,9 +2,10 @@ use std::fs;
 use std::net::TcpListener;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
 use genjit::prelude::*;
-use genjit::xla::{Export, Reduction, Replicas};
+use genjit::xla::{Export, Reduction, Replicas, Rows};
 use ndarray::{Array2, ArrayD, Axis};
 
 use super::{fixture, in_repository, line, manifest, X, Y};
@@ -42,6 +43,12 @@ impl Drop for Running {
     }
 }
 
+/// The options of two processes on loopback, up to the number of this one.
+fn pair() -> String {
+    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    format!("--coordinator {address} --processes 2 --process")
+}
+
 /// Copies the fixture, without the files whose paths hold `lacking`.
 fn copy_fixture(to: &Path, lacking: &str) {
     for folder in ["", "arrays", "modules"] {
@@ -54,52 +61,132 @@ fn copy_fixture(to: &Path, lacking: &str) {
     }
 }
 
-/// The rows of the fixture's two chains.
+/// The rows of two chains of 500 draws of [`line`].
 fn draws_in(out: &Path) -> Array2<f64> {
     let text = [1, 2].map(|k| fs::read_to_string(out.join(format!("chain-{k}.csv"))).unwrap()).concat();
     let cells = text.lines().filter(|line| !line.starts_with(['#', 'l'])).flat_map(|line| line.split(','));
     Array2::from_shape_vec((1000, 9), cells.map(|cell| cell.parse().unwrap()).collect()).unwrap()
 }
 
-#[test]
-#[ignore = "needs XLA"]
-fn a_split_model_has_its_exact_posterior_even_after_a_process_is_lost() {
-    let root = tempfile::tempdir().unwrap();
-    let [alone, out, first, second] = ["alone", "out", "first", "second"].map(|name| root.path().join(name));
-    let settings = "--chains 2 --warmup 160 --draws 500 --seed 3";
-    Running::runner(&fixture(), &alone, settings).ends(0, "wrote");
-    let (unbroken, sum) = (draws_in(&alone), |f: &dyn Fn(usize) -> f64| (0..7).map(f).sum::<f64>());
+fn assert_exact_posterior(draws: &Array2<f64>) {
+    let sum = |f: &dyn Fn(usize) -> f64| (0..7).map(f).sum::<f64>();
     // The precision is XᵀX + 4·I, and the mean is its inverse times Xᵀy.
     let (a, b, c) = (7.0 + 4.0, sum(&|i| X[i]), sum(&|i| X[i] * X[i]) + 4.0);
     let (u, v, determinant) = (sum(&|i| Y[i]), sum(&|i| X[i] * Y[i]), a * c - b * b);
     for (k, mean, variance) in [(0, c * u - b * v, c), (1, a * v - b * u, a)] {
-        let deviations = &unbroken.column(7 + k) - mean / determinant;
+        let deviations = &draws.column(7 + k) - mean / determinant;
         for terms in [deviations.pow2() - variance / determinant, deviations] {
             let batches = terms.into_shape_with_order((25, 40)).unwrap().mean_axis(Axis(1)).unwrap();
             assert!(batches.mean().unwrap().abs() < 4.0 * batches.std(1.0) / 5.0, "{batches}");
         }
     }
+}
+
+#[test]
+#[ignore = "needs XLA"]
+fn split_nuts_has_the_exact_posterior() {
+    let root = tempfile::tempdir().unwrap();
+    let (model, [dir, out]) = (line(&X), ["dir", "out"].map(|name| root.path().join(name)));
+    let infer = Infer::new(&model).given(choices! { "y": Y }).sampler(Nuts::new()).seed(1);
+    Export::to(&dir).rows(Rows::shards(3).site("y").input("x", X)).sampler(&infer).unwrap();
+    Running::runner(&dir, &out, "--chains 2 --warmup 200 --draws 500").ends(0, "wrote");
+    assert_exact_posterior(&draws_in(&out));
+}
+
+#[test]
+#[ignore = "needs XLA"]
+fn the_fixture_has_its_exact_posterior_even_after_each_process_is_lost() {
+    let root = tempfile::tempdir().unwrap();
+    let [alone, out, first, second] = ["alone", "out", "first", "second"].map(|name| root.path().join(name));
+    let settings = "--chains 2 --warmup 160 --draws 500 --seed 3";
+    Running::runner(&fixture(), &alone, settings).ends(0, "wrote");
+    assert_exact_posterior(&draws_in(&alone));
 
     copy_fixture(&first, "shard-1");
     copy_fixture(&second, "shard-0");
     let start = || {
-        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-        let options = format!("{settings} --checkpoint-every 30 --coordinator {address} --processes 2 --process");
+        let options = format!("{settings} --checkpoint-every 30 {}", pair());
         [(&first, 0), (&second, 1)].map(|(dir, k)| Running::runner(dir, &out, &format!("{options} {k}")))
     };
-    let [mut survivor, lost] = start();
-    while !fs::read_to_string(out.join("checkpoint/chain-1.csv")).is_ok_and(|it| it.contains("Adaptation")) {
-        assert_eq!(survivor.0.as_mut().unwrap().try_wait().unwrap(), None);
-        std::thread::sleep(std::time::Duration::from_millis(10));
-    }
-    drop(lost);
+    let kill_after_warmup = |mut process: Running, file: &str| {
+        while !fs::read_to_string(out.join("checkpoint").join(file)).is_ok_and(|it| it.contains("Adaptation")) {
+            assert_eq!(process.0.as_mut().unwrap().try_wait().unwrap(), None);
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    };
+    let [survivor, lost] = start();
+    kill_after_warmup(lost, "chain-1.csv");
     survivor.ends(1, "another process was lost");
     Running::runner(&fixture(), &out, "--chains 2 --warmup 160 --draws 500").ends(1, "its seed is 3, and not 1");
+
+    // Without the coordinator, JAX may end the process before the runner does.
+    let [lost, mut survivor] = start();
+    kill_after_warmup(lost, "chain-2.csv");
+    let output = survivor.0.take().unwrap().wait_with_output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    let is_told = said.contains("another process was lost") || said.contains("another task died");
+    assert!(!output.status.success() && is_told, "{}: {said}", output.status);
+
     for process in start() {
         process.ends(0, "resuming");
     }
-    assert_eq!(draws_in(&out), unbroken);
+    assert_eq!(draws_in(&out), draws_in(&alone));
     assert!(!out.join("checkpoint").exists());
+}
+
+#[test]
+#[ignore = "needs XLA"]
+fn unequal_hosts_keep_nothing_of_an_earlier_fit() {
+    let root = tempfile::tempdir().unwrap();
+    let (model, [dir, first, second]) = (line(&X), ["dir", "first", "second"].map(|name| root.path().join(name)));
+    let infer = Infer::new(&model).given(choices! { "y": Y }).sampler(Hmc::steps(3).metric(Metric::diagonal()));
+    let infer = infer.chains(4).warmup(50).draws(10).seed(1);
+    Export::to(&dir).sampler(&infer).unwrap();
+    infer.run().unwrap().write_csv(&first).unwrap();
+    let options = pair();
+    let start = |out: &Path, k: usize| Running::runner(&dir, out, &format!("{options} {k} --devices {}", k + 1));
+    for process in [start(&first, 0), start(&second, 1)] {
+        process.ends(0, "wrote");
+    }
+    let chains = |out: &Path| [1, 2, 3, 4].map(|k| out.join(format!("chain-{k}.csv")).exists());
+    assert_eq!((chains(&first), chains(&second)), ([true, false, true, false], [false, true, false, true]));
+}
+
+#[test]
+#[ignore = "needs XLA"]
+fn an_unforeseen_error_ends_all_the_processes() {
+    let (out, options) = (tempfile::tempdir().unwrap(), pair());
+    let [survivor, mut mute] = [0, 1].map(|k| Running::runner(&fixture(), out.path(), &format!("{options} {k}")));
+    // Its first message fails, and so does the report of that.
+    drop(mute.0.as_mut().unwrap().stderr.take());
+    mute.ends(1, "");
+    survivor.ends(1, "another process was lost");
+}
+
+const CUT_SHORT: &str = r#"
+import sys
+from pathlib import Path
+from cmdstan import SIGNATURE, Totals
+from journal import Journal, Output
+
+out = Path(sys.argv[1])
+output, journals = Output(out, 2, 0), [Journal(out, k, {}) for k in range(2)]
+for k, journal in enumerate(journals):
+    journal.save(SIGNATURE.decode() + str(k), {}, Totals())
+journals[0].publish()
+
+assert all(journal.restore() for journal in journals)
+output.clear()
+output.publish(journals)
+print(*(f"{path.name}: {path.read_text()[-1]}" for path in sorted(out.iterdir())), end="")
+"#;
+
+#[test]
+#[ignore = "needs XLA"]
+fn a_run_that_is_cut_short_as_it_publishes_loses_no_chain() {
+    let out = tempfile::tempdir().unwrap();
+    let printed = Running::python(&["-c", CUT_SHORT, out.path().to_str().unwrap()]).ends(0, "");
+    assert_eq!(printed, "chain-1.csv: 0 chain-2.csv: 1");
 }
 
 #[test]
