@@ -141,7 +141,13 @@ impl Tuner {
             return State { metric, moments: Moments::empty(metric), ..state };
         };
         let key = state.key.child(state.iteration).child(2);
-        let (estimate, metric, correction) = fisher.update(state.estimate, state.metric, state.correction, key);
+        let (estimate, mut metric, mut correction) = fisher.update(state.estimate, state.metric, state.correction, key);
+        // A given step size cannot shrink, so only a smaller metric can free a chain whose every step is too long.
+        if self.plan.step_size.is_some() {
+            let is_stuck = state.estimate.stood_still();
+            metric.scale *= is_stuck.select(0.1, 1.0);
+            correction.is_used &= !is_stuck;
+        }
         State { estimate, metric, correction, dual_average: state.dual_average.settling_afresh(), ..state }
     }
 

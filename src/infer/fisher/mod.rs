@@ -81,6 +81,11 @@ impl Estimate {
         Fisher::DIAGONAL.initial(0).0
     }
 
+    /// Whether this window has several draws, all at one point.
+    pub(super) fn stood_still(self) -> Bool {
+        self.count().gt(1.0) & self.draws.squares.sum().eq(0.0)
+    }
+
     /// The draws of this window.
     fn count(self) -> Real {
         Real(self.counts.0.reduce_all(Binary::Max))

@@ -148,3 +148,11 @@ fn heat_does_not_drive_a_chain_away_in_heavy_tails() {
     let fit = infer!(heavy_tails(), chains = 16, draws = 1, seed = 1).unwrap();
     assert!(draws(&fit, "x").iter().all(|x| x.abs() < 1e4), "{:?}", draws(&fit, "x"));
 }
+
+/// So near the mode the gradient is tiny, which makes the first metric 10⁴ times too wide.
+#[test]
+fn with_a_given_step_size_a_metric_that_is_far_too_wide_shrinks() {
+    let sampler = Nuts::new().step_size(0.5);
+    let fit = infer!(independent(&[0.0], &[1.0]), sampler = sampler, start = { "x": [1e-8] }, seed = 1).unwrap();
+    assert_moments(&fit.summary(), "x[0]", (0.0, 1.0));
+}
