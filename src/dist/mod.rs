@@ -124,7 +124,7 @@ use crate::lang::{Bool, IntoShape, Kind, Real};
 
 /// A distribution that `sample!` takes. To define one, implement [`Custom`].
 pub trait Density: Sized {
-    /// What a draw is: [`Real`], [`Int`](crate::Int) or [`Bool`](crate::Bool).
+    /// What a draw is: [`Real`], [`Int`](crate::Int) or [`Bool`].
     type Value: site::Outcome;
 
     /// Its result cannot be named outside this crate, which seals the trait.

@@ -17,7 +17,6 @@ pub(super) struct Lowered {
     pub main: Function,
     pub data: Vec<Tensor>,
     pub checks: Vec<CheckEntry>,
-    pub evidence: usize,
     pub special: FxHashMap<Shared<Function>, Special>,
 }
 
@@ -34,7 +33,7 @@ pub(super) fn lower(function: &Function, options: &Options) -> Result<Lowered> {
     let (checks, callees, special) = Default::default();
     let mut module = Lowering { options: *options, evidence, checks, callees, special };
     let main = module.function(function, &data, false)?;
-    Ok(Lowered { main, data, checks: module.checks, evidence, special: module.special })
+    Ok(Lowered { main, data, checks: module.checks, special: module.special })
 }
 
 /// What a function and its callees need.

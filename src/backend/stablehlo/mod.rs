@@ -7,7 +7,8 @@
 //! @main(data…, params…) -> (results…, status: i64[2 + W], floats: float[W])
 //! ```
 //!
-//! StableHLO cannot end a run, so the last two results report the first check that failed: see [`status`].
+//! StableHLO cannot end a run, so the last two results report the first check that failed, with room for W values: see
+//! [`status`].
 
 mod collectives;
 mod control;
@@ -69,13 +70,11 @@ pub(crate) struct Module {
     /// The text depends on their types alone.
     pub data: Vec<Tensor>,
     pub checks: Vec<CheckEntry>,
-    /// W, the room for the values of a failed check.
-    pub evidence: usize,
 }
 
 /// The module for `function` as it stands, so optimise it first. It fails if a custom operation has no fragment.
 pub(crate) fn emit(function: &Function, options: &Options) -> Result<Module> {
     let lowered = lower::lower(function, options)?;
     let text = printer::print(&lowered, options);
-    Ok(Module { text, data: lowered.data, checks: lowered.checks, evidence: lowered.evidence })
+    Ok(Module { text, data: lowered.data, checks: lowered.checks })
 }

@@ -28,7 +28,7 @@ fn a_module_takes_its_data_first_and_gives_its_status_last() {
         vec![x[0].select(Node::data(data.clone()), f64::NEG_INFINITY)]
     });
     let module = emit(&function, &Options::default()).unwrap();
-    assert_eq!((module.data, module.evidence), (vec![data], 1));
+    assert_eq!(module.data, [data]);
     let lines: Vec<&str> = module.text.lines().map(str::trim).collect();
     assert_eq!(
         lines[1..5],

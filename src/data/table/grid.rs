@@ -130,7 +130,7 @@ impl Grid {
 /// The rows that hold something, from a byte on.
 fn rows(text: &str, start: usize, separator: u8) -> impl Iterator<Item = csv::Result<Row>> + '_ {
     let mut builder = csv::ReaderBuilder::new();
-    let reader = builder.has_headers(false).flexible(true).delimiter(separator).from_reader(text[start..].as_bytes());
+    let reader = builder.has_headers(false).flexible(true).delimiter(separator).from_reader(&text.as_bytes()[start..]);
     let located = move |record: StringRecord| {
         // The reader's position is before any line ends that it passed over.
         let before = start + record.position().map_or(0, |position| position.byte() as usize);
