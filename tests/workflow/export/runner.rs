@@ -95,6 +95,16 @@ fn split_nuts_has_the_exact_posterior() {
 
 #[test]
 #[ignore = "needs XLA"]
+fn nuts_in_single_precision_has_the_exact_posterior() {
+    let root = tempfile::tempdir().unwrap();
+    let (model, [dir, out]) = (line(&X), ["dir", "out"].map(|name| root.path().join(name)));
+    Export::to(&dir).single_precision().sampler(&Infer::new(&model).given(choices! { "y": Y }).seed(1)).unwrap();
+    Running::runner(&dir, &out, "--chains 2 --warmup 200 --draws 500").ends(0, "wrote");
+    assert_exact_posterior(&draws_in(&out));
+}
+
+#[test]
+#[ignore = "needs XLA"]
 fn the_fixture_has_its_exact_posterior_even_after_each_process_is_lost() {
     let root = tempfile::tempdir().unwrap();
     let [alone, out, first, second] = ["alone", "out", "first", "second"].map(|name| root.path().join(name));
