@@ -6,6 +6,7 @@
 //! ```
 
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use anyhow::{ensure, Context, Result};
 use clap::Parser;
@@ -139,8 +140,7 @@ pub fn fit(table: &Table) -> Result<Fit> {
     Ok(fit)
 }
 
-fn main() -> Result<()> {
-    let Arguments { file, report } = Arguments::parse();
+fn run(Arguments { file, report }: Arguments) -> Result<()> {
     let table = Table::read(&file)?;
     if let Some(path) = &report {
         // Before sampling, so that no time is lost to a folder that is absent or cannot be written.
@@ -153,4 +153,10 @@ fn main() -> Result<()> {
         fit.report(path)?;
     }
     Ok(())
+}
+
+fn main() -> ExitCode {
+    let Err(error) = run(Arguments::parse()) else { return ExitCode::SUCCESS };
+    eprintln!("error: {error:#}");
+    ExitCode::FAILURE
 }
