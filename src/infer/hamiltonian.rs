@@ -14,7 +14,7 @@ pub(super) struct Potential {
     /// `(position, context…) -> (ln density, valid, gradient)`. It is called, not inlined, so it is compiled only once.
     pub function: Shared<Function>,
     pub context: Vec<Node>,
-    /// Whether other moves change the context between transitions.
+    /// Whether other moves may change the context between transitions.
     pub varies: bool,
     /// Flags for the coordinates that exist, unless all do. The others have no momentum, and stay where they are.
     pub active: Option<Bool>,

@@ -4,7 +4,7 @@ use super::running::Running;
 use super::tuner::Tuner;
 use crate::ir::{Function, Tensor};
 use crate::model::{Kind, Program, Variable};
-use crate::posterior::{Chain, STATISTICS};
+use crate::posterior::{row_len, Chain, STATISTICS};
 use crate::{Error, ErrorKind, Result};
 
 pub(super) trait Scheme: Sync {
@@ -45,7 +45,7 @@ pub(super) trait Scheme: Sync {
     fn finish(&self, state: &[Tensor], chain: &mut Chain) -> Result<()>;
 
     fn row_len(&self) -> usize {
-        STATISTICS.len() + self.variables().iter().map(Variable::size).sum::<usize>()
+        row_len(self.variables())
     }
 
     /// Refuses a row in which a latent has overflowed, which puts it outside its support.

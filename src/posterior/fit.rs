@@ -15,6 +15,11 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::ir::Tensor;
 use crate::model::{AddressGraph, Variable};
 
+/// The numbers in one draw: the [`STATISTICS`], and then the elements of each variable.
+pub(crate) fn row_len(variables: &[Variable]) -> usize {
+    STATISTICS.len() + variables.iter().map(Variable::size).sum::<usize>()
+}
+
 /// The sampler's columns, which open every draw, under CmdStan's names.
 pub(crate) const STATISTICS: [&str; 7] =
     ["lp__", "accept_stat__", "stepsize__", "treedepth__", "n_leapfrog__", "divergent__", "energy__"];

@@ -7,8 +7,7 @@ use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
-use super::fit::STATISTICS;
-use super::{Chain, Fit, Run};
+use super::{row_len, Chain, Fit, Run};
 use crate::model::Variable;
 use crate::{Error, ErrorKind, Result};
 
@@ -82,8 +81,7 @@ fn rectangle(made: &[Unfinished]) -> Vec<usize> {
 impl Fit {
     /// `made` has each chain of the run, and `run` what was asked for.
     pub(crate) fn of_unfinished(run: Run, variables: Vec<Variable>, made: Vec<Unfinished>, stop: Option<Stop>) -> Fit {
-        let (members, width) =
-            (rectangle(&made), STATISTICS.len() + variables.iter().map(Variable::size).sum::<usize>());
+        let (members, width) = (rectangle(&made), row_len(&variables));
         let least = |length: fn(&Unfinished) -> usize| members.iter().map(|&k| length(&made[k])).min().unwrap_or(0);
         let (rows, warmup_rows) = (least(|it| it.chain.rows.len()), least(|it| it.chain.warmup_rows.len()));
         let failures = made.iter().enumerate().filter_map(|(k, it)| Some((k, it.failure.as_ref()?.to_string())));

@@ -43,7 +43,7 @@ impl Summary {
         for (variable, first) in fit.layout.variables() {
             for flat in (0..variable.size()).filter(|&flat| variable.is_present(flat)) {
                 let column = first + flat;
-                let draws: Vec<f64> = fit.rows().map(|row| row[column]).collect();
+                let draws = fit.column(column);
                 let name = fit.element_name(variable, flat);
                 let is_partial = variable.varies && draws.iter().any(|x| x.is_nan());
                 let estimates = if is_partial { Estimates::where_present(&draws) } else { estimator.estimate(&draws) };
@@ -176,9 +176,13 @@ impl Worst<'_> {
 
 impl Row {
     pub(super) fn of_log_density(fit: &Fit) -> Row {
-        let draws: Vec<f64> = fit.rows().map(|row| row[0]).collect();
-        let estimates = Estimator::new(fit.chains(), fit.draws_per_chain()).estimate(&draws);
+        let estimates = Estimator::new(fit.chains(), fit.draws_per_chain()).estimate(&fit.column(0));
         Row { name: fit.column_name(0), column: 0, estimates }
+    }
+
+    /// The effective sample size of the mean.
+    pub(crate) fn ess_mean(&self) -> f64 {
+        (self.sd() / self.mcse_mean()).powi(2)
     }
 
     /// The quantity's name in the table: `"mu"`, `"theta[3]"`, `"m[1,2]"` or `"alpha[Hennepin]"`.

@@ -4,8 +4,7 @@ use super::density::Density;
 use super::folder::{Entry, Folder};
 use super::manifest::{Sampler, Start};
 use crate::infer::{unusable, Portable, Source, SOURCES};
-use crate::model::Variable;
-use crate::posterior::{ChainWriter, Heading, Labels, STATISTICS};
+use crate::posterior::{row_len, ChainWriter, Heading, Labels};
 use crate::Result;
 
 /// A chunk has at most this many iterations, and at most about this many numbers in its rows.
@@ -18,7 +17,7 @@ pub(super) fn add(folder: &mut Folder, portable: &Portable, density: &Density) -
     let state_and = |more: &[&str]| state.iter().cloned().chain(more.iter().map(|&it| it.into())).collect::<Vec<_>>();
     folder.add("begin", Entry::new(begin).named(["seed", "chain", "warmup"], state_and(&["windows", "key"])))?;
 
-    let row_len = STATISTICS.len() + target.variables.iter().map(Variable::size).sum::<usize>();
+    let row_len = row_len(&target.variables);
     let limit = (CHUNK_NUMBERS / row_len).clamp(1, CHUNK_ITERATIONS);
     let chunk = density.on_all_devices(portable.chunk(&density.function, &density.outputs, limit)?);
     let results = state_and(&["rows", "log_density", "gradient", "rejected", "ends"]);

@@ -50,7 +50,8 @@ fn validate(program: Program, fit: &Fit, given: &Choices, counted: &Selection) -
         Ok(elements.filter_map(|flat| Some(constraints.get(id)?.values.get(flat).to_f64())).collect())
     };
     loo.observed = Some(loo.points.iter().map(|point| values(point.address())).collect::<Result<_>>()?);
-    let is_scored: Vec<bool> = graph.sites.iter().map(|site| terms.addresses().contains(&&*site.path)).collect();
+    let addresses = terms.addresses();
+    let is_scored: Vec<bool> = graph.sites.iter().map(|site| addresses.contains(&&*site.path)).collect();
     let scored = program.dependence(|id| is_scored[id]);
     let mut inputs = graph.statements.iter().filter(|it| is_scored[it.site]).flat_map(|it| it.inputs());
     loo.feeds = inputs.find_map(|value| scored.get(value)).map(|id| graph.sites[id].path.clone());
@@ -69,7 +70,7 @@ fn relative_ess(fit: &Fit) -> f64 {
     let (summary, draws) = (fit.summary(), (fit.chains() * fit.draws_per_chain()) as f64);
     let shares = summary.rows().iter().map(|row| match row.why_undefined() {
         [Undefined::Constant] => 1.0,
-        _ => (row.sd() / row.mcse_mean()).powi(2) / draws,
+        _ => row.ess_mean() / draws,
     });
     let shares: Vec<f64> = shares.filter(|share| share.is_finite()).collect();
     if fit.chains() == 1 || shares.is_empty() {

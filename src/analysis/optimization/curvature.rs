@@ -5,6 +5,7 @@
 
 use genjit_dense::{multiply, symmetric_eigen};
 
+use super::failure::about;
 use super::objective::{Objective, Point};
 use super::probe::{Probe, STEP};
 use super::search::Stop;
@@ -95,6 +96,5 @@ pub(super) fn not_definite(objective: &Objective, coordinates: &[usize]) -> Erro
          corner or an edge; tighten a prior, remove a redundant parameter, or sample with `infer!`",
         listed(objective.names(coordinates))
     );
-    let (address, location) = objective.target().coordinate(coordinates[0]);
-    Error::new(ErrorKind::Unsupported, message).for_address(address).at(location)
+    about(objective, coordinates[0], ErrorKind::Unsupported, message)
 }

@@ -12,7 +12,7 @@ const FAR_FREE: f64 = 1e30;
 /// A width of this share of its coordinate is a spike that floats hardly resolve.
 const SPIKE: f64 = 1e-9;
 
-fn about(objective: &Objective, coordinate: usize, kind: ErrorKind, message: String) -> Error {
+pub(super) fn about(objective: &Objective, coordinate: usize, kind: ErrorKind, message: String) -> Error {
     let (address, location) = objective.target().coordinate(coordinate);
     Error::new(kind, message).for_address(address).at(location)
 }

@@ -1,7 +1,7 @@
 //! The collectives. With no channel, the specification reads their groups as replicas.
 
 use super::printer::{Printer, Val};
-use crate::ir::{Binary, Collective, Dtype, Exchange, Groups, Type};
+use crate::ir::{Binary, Collective, Compare, Dtype, Exchange, Groups, Type};
 
 impl Printer<'_> {
     pub(super) fn collective(&mut self, collective: &Collective, x: &Val, ty: &Type) -> Val {
@@ -11,13 +11,11 @@ impl Printer<'_> {
             return merged;
         }
         // The libraries that carry out a minimum or a maximum may drop a NaN, but a sum keeps it.
-        let flags = |like: &Type| Type::new(Dtype::Bool, &like.shape);
-        let differs = "comparison_direction = #stablehlo<comparison_direction NE>";
-        let is_nan = self.op("compare", &[x, x], differs, &flags(&x.ty));
+        let is_nan = self.compare(Compare::Ne, x, x);
         let flagged = self.op("convert", &[&is_nan], "", &x.ty);
         let marks = self.op("select", &[&is_nan, x, &flagged], "", &x.ty);
         let sums = self.exchange(exchange.reducing_by(Binary::Add), groups, &marks, ty);
-        let has_nan = self.op("compare", &[&sums, &sums], differs, &flags(ty));
+        let has_nan = self.compare(Compare::Ne, &sums, &sums);
         self.op("select", &[&has_nan, &sums, &merged], "", ty)
     }
 

@@ -106,8 +106,8 @@ impl Block {
             joined(self.latents.iter().zip(&free).map(|(it, free)| it.pack(part(free))).collect())
         };
         let active = sites.iter().any(|&id| space.roles[id].varies).then(|| Bool(packed(|free| free.reached)));
-        let context: Vec<_> = context(space).map(|id| sample[&Slot::Values(id)]).collect();
-        let potential = Potential { function: self.density.clone(), varies: !context.is_empty(), context, active };
+        let context = context(space).map(|id| sample[&Slot::Values(id)]).collect();
+        let potential = Potential { function: self.density.clone(), context, varies: true, active };
         let place = potential.at(Real(packed(|free| free.coordinates)));
         let can_start = active.map_or(true.into(), Bool::any) & place.log_density.is_finite();
         (potential, place, can_start)

@@ -51,8 +51,8 @@ fn pairs(fit: &Fit, summary: &Summary, ranked: &[&Row]) -> Result<Markup> {
     let scaled = advice.and_then(|advice| advice.non_center());
     let scaled = ranked.iter().copied().find(|row| Some(address_of(row.name())) == scaled);
     // A recorded value makes a ridge with what it is computed from, and that troubles no sampler.
-    let recorded: FxHashSet<&str> = fit.run.structure.recorded.iter().map(String::as_str).collect();
-    let is_moved = |row: &&Row| row.sd() > 0.0 && !recorded.contains(address_of(row.name()));
+    let is_sampled = fit.is_sampled();
+    let is_moved = |row: &&Row| row.sd() > 0.0 && is_sampled(row);
     let varying: Vec<&Row> = ranked.iter().copied().filter(is_moved).collect();
     let mut seen = FxHashSet::default();
     let rows = clustered.into_iter().chain(scaled).chain(leading(&varying, 4)).filter(|row| seen.insert(row.column));

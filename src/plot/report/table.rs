@@ -59,7 +59,7 @@ impl<'a> Problems<'a> {
             "r_hat" => return self.disagreeing.contains(row.name()),
             "ess_bulk" => row.ess_bulk(),
             "ess_tail" => row.ess_tail(),
-            "mcse" => (row.sd() / row.mcse_mean()).powi(2),
+            "mcse" => row.ess_mean(),
             _ => return false,
         };
         ess < self.min_ess && self.scarce.contains(row.name())

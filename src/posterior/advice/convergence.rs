@@ -1,6 +1,6 @@
 //! Advice from R-hat, ESS and MCSE. The limits are those of Vehtari et al. (2021).
 
-use super::{address_of, listed, quoted, Advice, Concern, FALSE_ALARM};
+use super::{listed, quoted, Advice, Concern, FALSE_ALARM};
 use crate::posterior::diagnostics::MAX_R_HAT;
 use crate::posterior::{significant, Fit, Row, Undefined};
 
@@ -12,8 +12,7 @@ pub(crate) const MIN_ESS_A_CHAIN: usize = 100;
 
 /// The least ESS of a quantity, and what it is for. That of the mean is (sd / MCSE)².
 fn least_ess(row: &Row) -> Option<(f64, &'static str)> {
-    let of_mean = (row.sd() / row.mcse_mean()).powi(2);
-    let all = [(row.ess_bulk(), "bulk"), (row.ess_tail(), "tails"), (of_mean, "mean")];
+    let all = [(row.ess_bulk(), "bulk"), (row.ess_tail(), "tails"), (row.ess_mean(), "mean")];
     all.into_iter().filter(|(ess, _)| !ess.is_nan()).min_by(|a, b| a.0.total_cmp(&b.0))
 }
 
@@ -82,8 +81,8 @@ pub(super) fn unjudged(fit: &Fit, rows: &[&Row]) -> Option<Advice> {
              or the logarithm of 0."
         ));
     }
-    let mut absent = with(Undefined::Absent);
-    absent.retain(|row| !fit.run.structure.recorded.iter().any(|it| it == address_of(row.name())));
+    let (mut absent, is_sampled) = (with(Undefined::Absent), fit.is_sampled());
+    absent.retain(|row| is_sampled(row));
     if !absent.is_empty() {
         let names = listed(absent.iter().map(|row| quoted(row.name())));
         sentences.push(format!(

@@ -76,9 +76,9 @@ fn clusters<'a>(fit: &Fit, rows: &'a [Row]) -> Vec<Cluster<'a>> {
         }
     }
     let (divergent, all, structure) = (evenly(divergent), evenly(fit.rows().collect()), &fit.run.structure);
-    let recorded: FxHashSet<&str> = structure.recorded.iter().map(String::as_str).collect();
+    let is_sampled = fit.is_sampled();
     let scales: FxHashSet<&str> = structure.tiers.iter().flat_map(|tier| &tier.scales).map(String::as_str).collect();
-    let sampled = rows.iter().filter(|row| !recorded.contains(address_of(row.name())));
+    let sampled = rows.iter().filter(|row| is_sampled(row));
     let (suspects, others): (Vec<&Row>, _) = sampled.partition(|row| scales.contains(address_of(row.name())));
 
     let mut found = vec![];
@@ -93,8 +93,8 @@ fn clusters<'a>(fit: &Fit, rows: &'a [Row]) -> Vec<Cluster<'a>> {
 /// The quantity that mixes worst, if it mixes slowly.
 fn slowest<'a>(fit: &Fit, rows: &'a [Row]) -> Option<&'a Row> {
     let slow = rows.iter().filter(|row| row.ess_bulk() < MAX_SLOW_ESS * (fit.chains() * fit.draws_per_chain()) as f64);
-    let sampled = slow.filter(|row| !fit.run.structure.recorded.iter().any(|it| it == address_of(row.name())));
-    sampled.min_by(|a, b| a.ess_bulk().total_cmp(&b.ess_bulk()))
+    let is_sampled = fit.is_sampled();
+    slow.filter(|row| is_sampled(row)).min_by(|a, b| a.ess_bulk().total_cmp(&b.ess_bulk()))
 }
 
 /// How to take shorter steps, as a clause.

@@ -6,6 +6,8 @@ mod divergences;
 
 use std::fmt;
 
+use rustc_hash::FxHashSet;
+
 use super::{Fit, Row, Summary, Tier};
 
 pub(crate) use convergence::MIN_ESS_A_CHAIN;
@@ -148,6 +150,14 @@ impl fmt::Display for Verdict {
         }
         f.write_str("Advice:")?;
         self.advice.iter().try_for_each(|advice| write!(f, "\n- {advice}"))
+    }
+}
+
+impl Fit {
+    /// Tells the rows of latents from those of recorded values.
+    pub(crate) fn is_sampled(&self) -> impl Fn(&Row) -> bool + '_ {
+        let recorded: FxHashSet<&str> = self.run.structure.recorded.iter().map(String::as_str).collect();
+        move |row| !recorded.contains(address_of(row.name()))
     }
 }
 

@@ -16,7 +16,7 @@ mod writer;
 
 use std::fmt;
 
-use super::{Run, STATISTICS};
+use super::{row_len, Run};
 use crate::data::Axis;
 use crate::model::Variable;
 
@@ -44,7 +44,7 @@ struct Description {
 impl Description {
     /// That of a stored draw.
     fn width(&self) -> usize {
-        STATISTICS.len() + self.variables.iter().map(Variable::size).sum::<usize>()
+        row_len(&self.variables)
     }
 }
 
