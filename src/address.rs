@@ -9,8 +9,11 @@
 use std::fmt;
 use std::ops::Range;
 
+use ndarray::ArrayD;
+
 use crate::error::{Error, ErrorKind, Result};
 use crate::ir::unravel;
+use crate::wording::{quoted, some_of};
 
 /// How many known addresses an error lists.
 const MAX_LISTED: usize = 12;
@@ -122,6 +125,14 @@ pub(crate) fn element_name(path: &str, shape: &[usize], flat: usize) -> String {
     Address { path: path.to_owned(), indices: unravel(flat, shape) }.to_string()
 }
 
+/// The one number at an address, whose `values` have been looked up.
+pub(crate) fn scalar_at(address: &str, values: &ArrayD<f64>) -> Result<f64> {
+    values.first().copied().filter(|_| values.ndim() == 0).ok_or_else(|| {
+        let message = format!("this has shape {:?}; name one element, or use `get`", values.shape());
+        Error::new(ErrorKind::Shape, message).for_address(address)
+    })
+}
+
 /// The error for a path that is none of the known ones.
 pub(crate) fn unknown<'a>(path: &str, known: impl Iterator<Item = &'a str>) -> Error {
     let known: Vec<&str> = known.collect();
@@ -132,11 +143,7 @@ pub(crate) fn unknown<'a>(path: &str, known: impl Iterator<Item = &'a str>) -> E
     if known.is_empty() {
         message += "There are no addresses";
     } else {
-        let listed: Vec<String> = known.iter().take(MAX_LISTED).map(|address| format!("`{address}`")).collect();
-        message += &format!("The addresses are {}", listed.join(", "));
-        if known.len() > MAX_LISTED {
-            message += &format!(" and {} more", known.len() - MAX_LISTED);
-        }
+        message += &format!("The addresses are {}", some_of(known.iter().map(quoted), MAX_LISTED));
     }
     Error::new(ErrorKind::Address, message).for_address(path)
 }

@@ -1,10 +1,9 @@
 //! The one error type of the library.
 
+use std::any::Any;
 use std::fmt;
-use std::panic::Location;
+use std::panic::{Location, RefUnwindSafe};
 use std::sync::Arc;
-
-use crate::Fit;
 
 /// The result of anything in genjit that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -19,8 +18,11 @@ struct Details {
     message: String,
     address: Option<String>,
     location: Option<&'static Location<'static>>,
-    partial_fit: Option<Arc<Fit>>,
+    salvage: Option<Arc<dyn Salvage>>,
 }
+
+/// What was made before the fault. Its type belongs to a later module.
+pub(crate) trait Salvage: Any + Send + Sync + RefUnwindSafe {}
 
 /// The kinds of [`Error`] that a program may want to tell apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -56,7 +58,7 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Error(Box::new(Details { kind, message: message.into(), address: None, location: None, partial_fit: None }))
+        Error(Box::new(Details { kind, message: message.into(), address: None, location: None, salvage: None }))
     }
 
     /// Names the line, unless a more specific one is already named.
@@ -77,15 +79,13 @@ impl Error {
         self
     }
 
-    pub(crate) fn with_partial_fit(mut self, fit: Fit) -> Self {
-        self.0.partial_fit = Some(Arc::new(fit));
+    pub(crate) fn with_salvage(mut self, salvage: impl Salvage) -> Self {
+        self.0.salvage = Some(Arc::new(salvage));
         self
     }
 
-    /// The draws that a run had made, if a chain of it failed or a file could not be written. The fit's summary tells of
-    /// the failure.
-    pub fn partial_fit(&self) -> Option<&Fit> {
-        self.0.partial_fit.as_deref()
+    pub(crate) fn salvage<T: Salvage>(&self) -> Option<&T> {
+        (self.0.salvage.as_deref()? as &dyn Any).downcast_ref()
     }
 
     /// The kind of fault.

@@ -29,6 +29,7 @@ mod backend;
 pub mod data;
 pub mod dist;
 mod error;
+mod files;
 mod generative;
 mod infer;
 mod ir;
@@ -37,6 +38,7 @@ mod model;
 mod optimize;
 pub mod plot;
 mod posterior;
+mod wording;
 pub mod xla;
 
 pub use error::{Error, ErrorKind, Result};

@@ -66,11 +66,36 @@ pub fn lu(n: usize, matrix: &mut [f64], rows: &mut [u64]) -> usize {
 /// Writes the ascending eigenvalues of a symmetric matrix, and its eigenvectors as columns. Only the lower triangle is
 /// read. Gives false if the iteration does not converge.
 pub fn symmetric_eigen(n: usize, matrix: &[f64], values: &mut [f64], vectors: &mut [f64]) -> bool {
-    let (matrix, vectors) =
-        (MatRef::from_row_major_slice(matrix, n, n), MatMut::from_row_major_slice_mut(vectors, n, n));
-    let values = ColMut::from_slice_mut(values).as_diagonal_mut();
+    // Above order 128 faer divides and conquers, with absolute tolerances that suit only entries near 1.
+    let largest = (0..n).flat_map(|i| &matrix[i * n..][..=i]).fold(f64::MIN_POSITIVE, |most, x| most.max(x.abs()));
+    let power_of_two = f64::from_bits(largest.to_bits() & f64::INFINITY.to_bits());
     let needed = evd::self_adjoint_evd_scratch::<f64>(n, evd::ComputeEigenvectors::Yes, Par::Seq, Default::default());
-    with_scratch(needed, |stack| {
-        evd::self_adjoint_evd(matrix, values, Some(vectors), Par::Seq, stack, Default::default()).is_ok()
-    })
+    let converged = with_scratch(StackReq::new::<f64>(n * n).and(needed), |stack| {
+        let (scaled, stack) = stack.make_with(n * n, |k| matrix[k] / power_of_two);
+        let (scaled, vectors) =
+            (MatRef::from_row_major_slice(&scaled, n, n), MatMut::from_row_major_slice_mut(vectors, n, n));
+        let values = ColMut::from_slice_mut(values).as_diagonal_mut();
+        evd::self_adjoint_evd(scaled, values, Some(vectors), Par::Seq, stack, Default::default()).is_ok()
+    });
+    values.iter_mut().for_each(|value| *value *= power_of_two);
+    converged
+}
+
+#[cfg(test)]
+mod tests {
+    /// The matrix with 2 on its diagonal and −1 beside it has the eigenvalues 4·sin²(kπ / (2n + 2)).
+    #[test]
+    fn eigenvalues_keep_their_digits_at_any_scale() {
+        let n = 200;
+        for scale in [1e-300, 1e-14, 1.0, 1e12, 1e300] {
+            let entry = |k: usize| [2.0, -1.0].get((k / n).abs_diff(k % n)).map_or(0.0, |x| x * scale);
+            let matrix: Vec<f64> = (0..n * n).map(entry).collect();
+            let (mut values, mut vectors) = (vec![0.0; n], vec![0.0; n * n]);
+            assert!(super::symmetric_eigen(n, &matrix, &mut values, &mut vectors));
+            for (k, value) in (1..).zip(values) {
+                let exact = 4.0 * (f64::from(k) * std::f64::consts::PI / (2 * n + 2) as f64).sin().powi(2);
+                assert!((value / scale - exact).abs() < 1e-13, "at {scale:e}, {} is not {exact}", value / scale);
+            }
+        }
+    }
 }

@@ -24,15 +24,12 @@ pub use hdi::hdi;
 pub use optimization::{Approximate, Approximation, Mode, Optimize};
 pub use prediction::Predict;
 
+use crate::wording::{quoted, some_of};
+
 /// How many names a message lists.
 const MAX_LISTED: usize = 5;
 
 /// "`a`, `b` and 3 more".
 fn listed<T: std::fmt::Display>(names: impl IntoIterator<Item = T>) -> String {
-    let mut names = names.into_iter();
-    let first: Vec<String> = names.by_ref().take(MAX_LISTED).map(|name| format!("`{name}`")).collect();
-    match names.count() {
-        0 => first.join(", "),
-        more => format!("{} and {more} more", first.join(", ")),
-    }
+    some_of(names.into_iter().map(quoted), MAX_LISTED)
 }

@@ -12,6 +12,8 @@ pub use json::Json;
 pub(crate) use source::unreadable;
 pub use table::{DecimalMark, Factor, Table};
 
+use crate::wording::some_of;
+
 /// How many names an error lists.
 const MAX_LISTED: usize = 8;
 /// How many characters of a user's text an error shows, and compares.
@@ -31,10 +33,8 @@ pub(crate) fn listed(wanted: &str, known: impl IntoIterator<Item = impl AsRef<st
     let (wanted, mut known) = (fold(wanted), known.into_iter().collect::<Vec<_>>());
     let far = wanted.chars().count() / 3 + 1;
     known.sort_by_cached_key(|name| strsim::osa_distance(&wanted, &fold(name.as_ref())).min(far));
-    let names: Vec<String> = known.iter().take(MAX_LISTED).map(|name| shown(name.as_ref())).collect();
-    match known.len() {
-        0 => "none".to_owned(),
-        1..=MAX_LISTED => names.join(", "),
-        count => format!("{} and {} more", names.join(", "), count - MAX_LISTED),
+    if known.is_empty() {
+        return "none".to_owned();
     }
+    some_of(known.iter().map(|name| shown(name.as_ref())), MAX_LISTED)
 }

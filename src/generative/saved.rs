@@ -3,7 +3,6 @@
 //! Every element is written as the `i64` with its bits, so NaN and the infinities survive any serde format.
 
 use std::fmt::Display;
-use std::io::Write;
 use std::path::Path;
 
 use serde::{de, Deserialize, Deserializer, Serialize, Serializer};
@@ -11,7 +10,7 @@ use serde::{de, Deserialize, Deserializer, Serialize, Serializer};
 use super::adopt::name_of;
 use super::{CompiledModel, Trace};
 use crate::ir::{Dtype, Scalar, Tensor, Type};
-use crate::{Error, ErrorKind, Result};
+use crate::{files, Error, ErrorKind, Result};
 
 const FORMAT: u64 = 1;
 
@@ -127,15 +126,7 @@ impl Trace {
     ///
     /// If the file cannot be written. An earlier file is then left whole.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        let write = || -> std::io::Result<()> {
-            let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-            file.write_all(&serde_json::to_vec(self)?)?;
-            file.as_file().sync_all()?;
-            file.persist(path)?;
-            Ok(())
-        };
-        write().map_err(|error| Error::new(ErrorKind::Io, format!("cannot write {}: {error}", path.display())))
+        files::replace(path.as_ref(), &serde_json::to_string(self).expect("its keys are strings"))
     }
 }
 

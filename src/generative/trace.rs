@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ndarray::ArrayD;
 
 use super::layout::Layout;
-use crate::address::Address;
+use crate::address::{scalar_at, Address};
 use crate::ir::{Dtype, Scalar, Tensor};
 use crate::model::{Kind, Site, SiteId, Slot};
 use crate::{Choices, Error, ErrorKind, Result};
@@ -38,11 +38,7 @@ impl Trace {
     ///
     /// As for [`get`](Self::get), and if the address holds an array.
     pub fn scalar(&self, address: &str) -> Result<f64> {
-        let values = self.get(address)?;
-        values.first().copied().filter(|_| values.ndim() == 0).ok_or_else(|| {
-            let message = format!("this has shape {:?}; name one element, or use `get`", values.shape());
-            Error::new(ErrorKind::Shape, message).for_address(address)
-        })
+        scalar_at(address, &self.get(address)?)
     }
 
     /// The array at an address such as `"z"` or `"m[1]"`. A bool is 0 or 1, and an entry that this run did not reach is

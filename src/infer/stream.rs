@@ -5,7 +5,8 @@ use std::io::{self, Seek};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::posterior::{failed, Chain, ChainWriter, Heading};
+use crate::files::failed;
+use crate::posterior::{Chain, ChainWriter, Heading};
 use crate::Result;
 
 pub(super) struct Stream {

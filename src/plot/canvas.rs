@@ -9,7 +9,6 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{Pos, VPos};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::file;
 use super::scale::{Scale, DIGIT_WIDTH};
 use crate::{Error, ErrorKind, Result};
 
@@ -46,7 +45,7 @@ impl Svg {
     /// # Errors
     /// [`ErrorKind::Io`], naming the path, if it cannot be written. An earlier file is then as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        file::replace(path.as_ref(), &self.0)
+        crate::files::replace(path.as_ref(), &self.0)
     }
 
     /// What `draw` puts on a white canvas. The title is for screen readers.

@@ -16,7 +16,6 @@ mod canvas;
 mod chains;
 mod distribution;
 mod energy;
-mod file;
 mod forest;
 mod pair;
 mod predictive;

@@ -3,6 +3,7 @@
 use std::slice::ChunksExact;
 
 use super::sample::Sample;
+use crate::wording::some_of;
 use crate::{Error, ErrorKind, Fit, Result};
 
 /// What stands in for the picture of a quantity without a finite draw.
@@ -66,9 +67,5 @@ pub(super) fn divergent(fit: &Fit) -> Result<Vec<bool>> {
 
 /// A few of the names, for the title of a picture.
 pub(super) fn names(quantities: &[Quantity]) -> String {
-    let named: Vec<&str> = quantities.iter().take(4).map(|quantity| &*quantity.name).collect();
-    match quantities.len() - named.len() {
-        0 => named.join(", "),
-        more => format!("{} and {more} more", named.join(", ")),
-    }
+    some_of(quantities.iter().map(|quantity| &quantity.name), 4)
 }

@@ -184,10 +184,16 @@ impl Fit {
         let (columns, shape) = self.locate(address)?;
         let draws = self.chains.first().map_or(0, |chain| phase(chain).len() / self.layout.width);
         let shape = [&[self.chains(), draws], &shape[..]].concat();
-        let mut values = Vec::with_capacity(shape.iter().product());
+        ArrayD::from_shape_vec(shape, self.in_columns(columns, phase))
+            .map_err(|error| Error::new(ErrorKind::Internal, error.to_string()))
+    }
+
+    /// These columns of each row of a phase, chain after chain.
+    pub(super) fn in_columns(&self, columns: Range<usize>, phase: fn(&Chain) -> &[f64]) -> Vec<f64> {
         let rows = self.chains.iter().flat_map(|chain| phase(chain).chunks_exact(self.layout.width));
+        let mut values = Vec::with_capacity(rows.clone().count() * columns.len());
         rows.for_each(|row| values.extend_from_slice(&row[columns.clone()]));
-        ArrayD::from_shape_vec(shape, values).map_err(|error| Error::new(ErrorKind::Internal, error.to_string()))
+        values
     }
 
     /// The addresses of the sampled and recorded values, in the order of the summary and the CSV columns.

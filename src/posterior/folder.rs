@@ -1,11 +1,12 @@
 //! A folder of chain files, replaced without losing a good file or mixing two fits.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use super::cmdstan::SIGNATURE;
-use crate::error::{Error, ErrorKind, Result};
+use crate::files::{failed, staging_in};
+use crate::Result;
 
 /// Makes the folder hold `chains` files, each filled by `write(index, file)`, and none from an earlier fit.
 pub(super) fn replace_chains(
@@ -16,8 +17,7 @@ pub(super) fn replace_chains(
     fs::create_dir_all(dir).map_err(failed("make the folder", dir))?;
     let surplus = surplus_chains(dir, chains)?;
 
-    // Staging inside the folder keeps the renames on one file system. Dropping it removes whatever a failure leaves.
-    let staging = tempfile::Builder::new().prefix(".genjit-").tempdir_in(dir).map_err(failed("write in", dir))?;
+    let staging = staging_in(dir).map_err(failed("write in", dir))?;
     let names: Vec<String> = (1..=chains).map(file_name).collect();
     for (index, name) in names.iter().enumerate() {
         let staged = File::create(staging.path().join(name)).and_then(|mut file| {
@@ -40,8 +40,7 @@ pub(super) fn replace_chains(
 /// Makes the folder if need be, and fails unless a file can be written there.
 pub(crate) fn require_writable(dir: &Path) -> Result<()> {
     fs::create_dir_all(dir).map_err(failed("make the folder", dir))?;
-    let probe = tempfile::Builder::new().prefix(".genjit-").tempfile_in(dir);
-    probe.and_then(|mut file| file.write_all(SIGNATURE.as_bytes())).map_err(failed("write in", dir))
+    staging_in(dir).and_then(|probe| fs::write(probe.path().join("probe"), SIGNATURE)).map_err(failed("write in", dir))
 }
 
 /// A folder whose chain files are written as the chains run. They cannot be staged, so they replace nothing.
@@ -104,16 +103,14 @@ fn is_ours(path: &Path) -> io::Result<bool> {
     Ok(start == SIGNATURE.as_bytes())
 }
 
-pub(crate) fn failed<'a>(action: &'a str, path: &'a Path) -> impl FnOnce(io::Error) -> Error + 'a {
-    move |error| Error::new(ErrorKind::Io, format!("cannot {action} `{}`: {error}", path.display()))
-}
-
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeMap;
+    use std::io::Write;
 
     use super::*;
     use crate::posterior::testing::{fit_of, variable};
+    use crate::ErrorKind;
 
     fn write_fit(dir: &Path, chains: usize, value: f64) -> Result<()> {
         fit_of(vec![variable("x", &[])], chains, 1, |chain, _, _| value + chain as f64).write_csv(dir)

@@ -7,6 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use super::diagnostics::Estimates;
 use super::summary::Diagnostic;
 use super::{Engine, Row, Summary, Undefined};
+use crate::wording::some_of;
 
 pub(crate) const HEADINGS: [&str; 9] = ["mean", "sd", "5%", "50%", "95%", "mcse", "ess_bulk", "ess_tail", "r_hat"];
 pub(crate) const DESCRIBED: [&str; 5] = ["mean", "sd", "5%", "50%", "95%"];
@@ -119,12 +120,7 @@ fn write_reasons(f: &mut fmt::Formatter<'_>, rows: &[Row]) -> fmt::Result {
             | Undefined::Stuck
             | Undefined::Absent => "R-hat, ESS or MCSE",
         };
-        let (named, more) = names.split_at(names.len().min(MAX_NAMED));
-        write!(f, "\nNo {missing} for {}", named.join(", "))?;
-        if !more.is_empty() {
-            write!(f, " and {} more", more.len())?;
-        }
-        write!(f, ": {reason}")?;
+        write!(f, "\nNo {missing} for {}: {reason}", some_of(names, MAX_NAMED))?;
     }
     Ok(())
 }

@@ -11,8 +11,8 @@ use ndarray_npy::{WritableElement, WriteNpyExt};
 use super::manifest::{Array, File, Manifest, Module, Port, FORMAT_VERSION};
 use super::rows::Sharded;
 use crate::backend::stablehlo::{emit, Options, Precision};
+use crate::files::{failed, staging_in};
 use crate::ir::{Dtype, Function, Tensor, Type};
-use crate::posterior::failed;
 use crate::{Error, ErrorKind, Result};
 
 const MANIFEST: &str = "manifest.json";
@@ -115,8 +115,7 @@ impl Folder {
     pub(super) fn write(mut self, dir: &Path) -> Result<()> {
         fs::create_dir_all(dir).map_err(failed("make the folder", dir))?;
         refuse_foreign_files(dir)?;
-        // Staging inside the folder keeps the renames on one file system. Dropping it removes whatever is left there.
-        let staging = tempfile::Builder::new().prefix(".genjit-").tempdir_in(dir).map_err(failed("write in", dir))?;
+        let staging = staging_in(dir).map_err(failed("write in", dir))?;
         let staged = staging.path();
         FOLDERS.iter().try_for_each(|name| fs::create_dir(staged.join(name))).map_err(failed("write in", dir))?;
         let arrays = self.data.iter().enumerate().map(|(k, data)| self.write_array(staged, k, data));

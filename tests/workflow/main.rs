@@ -4,5 +4,6 @@ mod advice;
 mod analysis;
 mod data;
 mod export;
+mod layers;
 mod pictures;
 mod running;

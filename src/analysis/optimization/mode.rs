@@ -7,13 +7,14 @@ use ndarray::{ArrayD, Axis};
 
 use super::objective::Objective;
 use super::search::{summit, Summit};
+use crate::address::scalar_at;
 use crate::analysis::{listed, Draws};
 use crate::infer::check_count;
 use crate::ir::random::child_key;
 use crate::ir::Location;
 use crate::model::Target;
 use crate::posterior::{significant, write_columns};
-use crate::{Choices, Error, ErrorKind, Model, Result};
+use crate::{Choices, Model, Result};
 
 const MAX_ITERATIONS: usize = 1_000_000_000;
 
@@ -142,11 +143,7 @@ impl Mode {
     /// # Errors
     /// As for [`get`](Self::get), and [`ErrorKind::Shape`] if the address names an array.
     pub fn scalar(&self, address: &str) -> Result<f64> {
-        let array = self.get(address)?;
-        array.first().copied().filter(|_| array.ndim() == 0).ok_or_else(|| {
-            let message = format!("this has shape {:?}; name one element, or use `get`", array.shape());
-            Error::new(ErrorKind::Shape, message).for_address(address)
-        })
+        scalar_at(address, &self.get(address)?)
     }
 
     /// The values of the latents, as [`Infer::start`](crate::Infer::start) takes them.

@@ -15,8 +15,9 @@ use self::format::{Saved, CORRUPT, CUT_SHORT};
 
 use super::running::{rows_kept, Record, Running};
 use super::scheme::Scheme;
+use crate::files::failed;
 use crate::ir::Tensor;
-use crate::posterior::{failed, require_writable, Run};
+use crate::posterior::{require_writable, Run};
 use crate::{Error, ErrorKind, Result};
 
 /// A folder, with what it held when the run began.

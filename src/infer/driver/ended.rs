@@ -54,7 +54,7 @@ impl Ended {
             note += "; the error's `partial_fit()` has the draws that are in memory";
         }
         let error = error.clone().reworded(error.kind(), |message| message.to_owned() + &note);
-        Err(if has_draws { error.with_partial_fit(self.fit()) } else { error })
+        Err(if has_draws { error.with_salvage(self.fit()) } else { error })
     }
 
     fn fit(self) -> Fit {

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use maud::{html, Markup, PreEscaped, DOCTYPE};
 
-use super::{file, Svg};
+use super::Svg;
 use crate::posterior::{address_of, significant};
 use crate::{Advice, Fit, Result, Summary};
 
@@ -52,7 +52,7 @@ impl<'a> Report<'a> {
     /// # Errors
     /// As for [`Fit::report`].
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        file::replace(path.as_ref(), &self.page()?.into_string())
+        crate::files::replace(path.as_ref(), &self.page()?.into_string())
     }
 
     fn page(&self) -> Result<Markup> {

@@ -9,6 +9,7 @@ use std::fmt;
 use rustc_hash::FxHashSet;
 
 use super::{Fit, Row, Summary, Tier};
+use crate::wording::quoted;
 
 pub(crate) use convergence::MIN_ESS_A_CHAIN;
 
@@ -184,10 +185,6 @@ fn tiers_scaled_by<'a>(fit: &'a Fit, names: &[String]) -> Vec<&'a Tier> {
     let mut ranked: Vec<_> = fit.run.structure.tiers.iter().filter_map(|tier| Some((rank(tier)?, tier))).collect();
     ranked.sort_by_key(|(rank, _)| *rank);
     ranked.into_iter().map(|(_, tier)| tier).collect()
-}
-
-fn quoted(name: impl fmt::Display) -> String {
-    format!("`{name}`")
 }
 
 /// "a", "a and b", "a, b and c", or "a, b, c and 4 more".

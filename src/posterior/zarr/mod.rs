@@ -10,7 +10,8 @@ use serde_json::{json, Value};
 
 use self::names::Names;
 use self::store::{Outcome, Store};
-use super::{failed, Chain, Fit, STATISTICS};
+use super::{Chain, Fit, STATISTICS};
+use crate::files::{failed, staging_in};
 #[cfg(doc)]
 use crate::ErrorKind;
 use crate::Result;
@@ -58,13 +59,9 @@ impl Fit {
             store.group(group, self.attributes())?;
             leading.iter().try_for_each(|&(name, len)| store.indices(group, name, len))?;
         }
-        let select = |first: usize, size: usize| -> Vec<f64> {
-            let rows = self.chains.iter().flat_map(|chain| phase(chain).chunks_exact(width));
-            rows.flat_map(|row| &row[first..first + size]).copied().collect()
-        };
 
         for (column, name) in STATISTIC_NAMES.into_iter().enumerate() {
-            let numbers = select(column, 1);
+            let numbers = self.in_columns(column..column + 1, phase);
             // A statistic that the sampler does not have is left out, so that a count can be an integer.
             let is_known = numbers.iter().all(|x| x.is_finite());
             match name {
@@ -86,7 +83,7 @@ impl Fit {
         for ((variable, first), (name, own)) in self.layout.variables().zip(&names.variables) {
             let own = own.iter().map(|&number| &names.dimensions[number]).map(|it| (&*it.name, it.len));
             let dimensions: Vec<(&str, usize)> = leading.into_iter().chain(own).collect();
-            store.array(values, name, &dimensions, select(first, variable.size()))?;
+            store.array(values, name, &dimensions, self.in_columns(first..first + variable.size(), phase))?;
         }
         Ok(())
     }
@@ -114,7 +111,7 @@ fn replace(path: &Path, fill: impl FnOnce(&Path) -> Outcome) -> io::Result<()> {
     }
     let parent = path.parent().unwrap_or(&path);
     fs::create_dir_all(parent)?;
-    let staging = tempfile::Builder::new().prefix(".genjit-").tempdir_in(parent)?;
+    let staging = staging_in(parent)?;
     let (new, old) = (staging.path().join("new"), staging.path().join("old"));
     fill(&new).map_err(io::Error::other)?;
     if is_taken {

@@ -7,7 +7,7 @@ fn schools(sigma: &[f64]) -> Real {
     let mu = sample!("mu", Normal::new(0.0, 5.0));
     let tau = sample!("tau", HalfCauchy::new(5.0));
     let z = sample!("z", Normal::new(0.0, 1.0).iid(sigma.len()));
-    let theta = record!("theta", mu + tau * z);          // a derived quantity, kept with the draws
+    let theta = record!("theta", mu + tau * z); // a derived quantity, kept with the draws
     sample!("y", Normal::new(theta, sigma));
     theta
 }
@@ -17,8 +17,9 @@ fn volatility(n: usize, v0: f64) {
     let mu = sample!("mu", Normal::new(0.0, 1.0));
     let a = sample!("a", Uniform::new(0.0, 1.0));
     let b = sample!("b", Uniform::new(0.0, 1.0 - a));
-    let mut v = v0;                                      // a host number becomes loop state by itself
-    for _ in 0..n {                                      // stays one loop in the IR, whatever n is
+    let mut v = v0; // a host number becomes loop state by itself
+    for _ in 0..n {
+        // stays one loop in the IR, whatever n is
         let y = sample!("y", Normal::new(mu, v.sqrt())); // stacks: "y" has shape [n]
         v = 0.1 + a * (y - mu).powi(2) + b * v;
     }
@@ -28,8 +29,8 @@ fn volatility(n: usize, v0: f64) {
 fn fit(sigma: &[f64], y: &[f64]) -> genjit::Result<()> {
     let fit = infer!(schools(sigma), given = { "y": y }, chains = 4, warmup = 1000, draws = 1000, seed = 1)?;
     println!("{}", fit.summary());
-    let mu = fit.draws("mu")?;                           // ndarray, [chain, draw, ...]
-    fit.write_csv("out")                                 // out/chain-1.csv ..., CmdStan's format
+    let mu = fit.draws("mu")?; // ndarray, [chain, draw, ...]
+    fit.write_csv("out") // out/chain-1.csv ..., CmdStan's format
 }
 
 #[expect(unused_variables, reason = "the results only show the calls")]
@@ -57,4 +58,9 @@ fn main() -> genjit::Result<()> {
     println!("{summary}");
     assert!(summary.max_r_hat() < 1.02);
     Ok(())
+}
+
+#[test]
+fn it_runs() -> genjit::Result<()> {
+    main()
 }

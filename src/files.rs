@@ -1,14 +1,26 @@
-//! Replacing a file all at once.
+//! Writing files so that a failure loses nothing.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use crate::posterior::failed;
-use crate::Result;
+use tempfile::TempDir;
+
+use crate::{Error, ErrorKind, Result};
+
+pub(crate) fn failed<'a>(action: &'a str, path: &'a Path) -> impl FnOnce(io::Error) -> Error + 'a {
+    move |error| Error::new(ErrorKind::Io, format!("cannot {action} `{}`: {error}", path.display()))
+}
+
+/// A hidden folder inside `dir`, and so on its file system, from which finished files are renamed into place. Dropping it
+/// removes whatever a failure leaves.
+pub(crate) fn staging_in(dir: &Path) -> io::Result<TempDir> {
+    // The error would name the hidden folder, which the user never asked for.
+    tempfile::Builder::new().prefix(".genjit-").tempdir_in(dir).map_err(|error| error.kind().into())
+}
 
 /// Writes beside the file and then renames, so that a failure leaves an earlier file whole.
-pub(super) fn replace(path: &Path, text: &str) -> Result<()> {
+pub(crate) fn replace(path: &Path, text: &str) -> Result<()> {
     stage_and_rename(path, text).map_err(failed("write", path))
 }
 
@@ -22,7 +34,7 @@ fn stage_and_rename(path: &Path, text: &str) -> io::Result<()> {
         Err(error) => return Err(error),
     };
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    let staging = tempfile::Builder::new().prefix(".genjit-").tempdir_in(folder).map_err(|error| error.kind())?;
+    let staging = staging_in(folder)?;
     let staged = staging.path().join("new");
     let mut file = File::create(&staged)?;
     file.write_all(text.as_bytes())?;
