@@ -252,3 +252,12 @@ fn code_does_not_grow_with_the_data_or_the_window() {
     };
     assert_eq!(size(800), size(800_000));
 }
+
+#[test]
+fn a_bool_that_counts_as_zero_does_not_hide_a_nan() {
+    let masked = |a: &[Node]| {
+        let mask = Node::from(0.0).compare(crate::ir::Compare::Lt, a[0]).convert(Dtype::F64);
+        vec![mask * a[0].unary(crate::ir::Unary::Ln)]
+    };
+    conforms(&[vector(&[-1.0, 0.0, 1.0])], masked, &[vector(&[f64::NAN, f64::NAN, 0.0])]);
+}

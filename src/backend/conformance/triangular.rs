@@ -36,6 +36,18 @@ fn factors_and_solutions_come_from_the_lower_triangle() {
     conforms(&args, body, &[vector(&[1.0, 2.0]), vector(&[-1.0 / 6.0, 7.0 / 3.0])]);
 }
 
+/// A squared-exponential covariance with little jitter, whose condition number is near 10¹³.
+#[test]
+fn a_large_and_nearly_singular_matrix_is_its_factor_squared() {
+    let n = 300;
+    let entry = |(i, j): (usize, usize)| {
+        100.0 * (-0.5 * (i.abs_diff(j) as f64 / 120.0).powi(2)).exp() + if i == j { 1e-9 } else { 0.0 }
+    };
+    let args = [tensor(&Array2::from_shape_fn((n, n), entry))];
+    let squared = |a: &[Node]| vec![a[0].cholesky().dot(a[0].cholesky().transpose(&[1, 0]))];
+    assert_gives(&traced(&args, squared), &args, &args, 1e-13, 100.0);
+}
+
 #[test]
 fn a_matrix_that_is_not_positive_definite_has_a_factor_of_nan() {
     for last in [1.0, 0.5, -1.0, f64::NAN, f64::INFINITY] {

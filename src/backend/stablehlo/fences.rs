@@ -51,6 +51,8 @@ fn would_merge(frame: &Frame, outer: &Inst, inner: &Inst) -> bool {
         (Op::Binary(Mul), Op::Unary(Unary::Exp)) => outer.args.iter().all(is_exp),
         (Op::Binary(Add | Sub), Op::Binary(Add | Sub)) => has_constant(outer) && has_constant(inner),
         (Op::Binary(Mul), Op::Binary(Mul)) => has_constant(inner),
+        // It takes a product with a converted bool for a choice, so that 0·NaN is 0.
+        (Op::Binary(Mul | Div), Op::Convert(_)) => frame.function.ty(inner.args[0]).dtype == Dtype::Bool,
         _ => false,
     }
 }

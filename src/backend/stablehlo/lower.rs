@@ -215,7 +215,11 @@ impl<'f> Pass<'f, '_> {
             let stacks = state.split_off(args.len() - 1);
             let mut state = self.inline(&inst.regions[0], &[&[index], &state[..]].concat());
             let (rows, mut again) = (state.split_off(args.len()), state.remove(0));
-            state.extend(stacks.iter().zip(rows).map(|(stack, row)| stack.scatter(&[index], Combine::Set, row)));
+            let put = |(&stack, row): (&Node, Node)| match limit {
+                0 => stack,
+                _ => stack.scatter(&[index], Combine::Set, row),
+            };
+            state.extend(stacks.iter().zip(rows).map(put));
             state.extend(self.status.nodes());
             // A replica that left early would keep the others waiting in a collective.
             if inst.has_effects && self.module.options.replicas == 1 {

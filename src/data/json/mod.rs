@@ -100,7 +100,7 @@ impl Json {
         Array2::from_shape_vec((rows, columns), self.entries(name, &[rows, columns], number)?).map_err(too_large(name))
     }
 
-    /// Numbers of any shape. `[]` fits every shape that has no entries.
+    /// Numbers of any shape. `[]` fits every shape that has no entries, as does no field at all.
     pub fn array(&self, name: &str, shape: &[usize]) -> Result<ArrayD<f64>> {
         ArrayD::from_shape_vec(shape, self.entries(name, shape, number)?).map_err(too_large(name))
     }
@@ -114,6 +114,10 @@ impl Json {
     /// The entries of a field, row-major.
     fn entries<T>(&self, name: &str, shape: &[usize], convert: impl Fn(&Node) -> Result<T, String>) -> Result<Vec<T>> {
         let Some(&place) = self.places.get(name) else {
+            // As in Stan, a field with no entries may be left out.
+            if shape.contains(&0) {
+                return Ok(vec![]);
+            }
             let (file, known) = (&self.source.name, listed(name, self.names()));
             let why = format!("{file}: there is no field {}; the fields are {known}", shown(name));
             return Err(Error::new(ErrorKind::Data, why));

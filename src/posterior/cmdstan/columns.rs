@@ -33,12 +33,14 @@ pub(super) fn of_variables(variables: &[Variable]) -> Vec<Column> {
     columns
 }
 
-/// CmdStan's readers split at every comma, quoted or not, and take a colon for a tuple, and some spreadsheets split at
-/// semicolons, so those three are encoded as in a URL. An apostrophe goes before what a spreadsheet would run as a formula,
-/// and before an apostrophe.
+/// CmdStan's readers know no quoting, split at every comma, and take a colon for a tuple and `#` for a comment, and some
+/// spreadsheets split at semicolons. So those are encoded as in a URL. An apostrophe goes before what a spreadsheet would run
+/// as a formula, and before an apostrophe.
 fn as_text(address: &str) -> String {
     let guard = if address.trim_start().starts_with(['=', '+', '-', '@', '\'']) { "'" } else { "" };
-    format!("{guard}{}", address.replace(',', "%2C").replace(':', "%3A").replace(';', "%3B"))
+    [',', ':', ';', '#', '"']
+        .iter()
+        .fold(format!("{guard}{address}"), |text, &c| text.replace(c, &format!("%{:X}", c as u8)))
 }
 
 /// The variables that a header of CmdStan's holds, and its columns. Statistics that genjit lacks are read into nothing.

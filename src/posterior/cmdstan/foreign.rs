@@ -91,6 +91,11 @@ pub(super) fn describe(comments: &Comments, names: &[String]) -> Result<(Descrip
         Some(other) => return Err(format!("the method is {}, and only those of `sample` are chains", shown(other))),
         None => return Err("no comment says `method = sample`, so warm-up cannot be told from draws".to_owned()),
     }
+    if is_diagnostic(names) {
+        let why =
+            "this is a `diagnostic_file`, of unconstrained values, momenta and gradients; read the files of draws";
+        return Err(why.to_owned());
+    }
     let (variables, columns) = columns::of_names(names)?;
     let plans: Vec<Plan> = plan(comments)?.into_iter().collect();
     // The files have no totals, so the iterations that thinning dropped cannot be counted at all.
@@ -110,6 +115,14 @@ pub(super) fn describe(comments: &Comments, names: &[String]) -> Result<(Descrip
         shortfall: None,
     };
     Ok((Description { run, variables, axes: vec![], chains: 0, is_exact: false }, columns))
+}
+
+/// Whether the columns after the statistics are x…, p_x… and g_x….
+fn is_diagnostic(names: &[String]) -> bool {
+    let names: Vec<&str> = names.iter().map(String::as_str).filter(|name| !name.ends_with("__")).collect();
+    let (values, rest) = names.split_at(names.len() / 3);
+    let expected = ["p_", "g_"].into_iter().flat_map(|prefix| values.iter().map(move |name| format!("{prefix}{name}")));
+    !values.is_empty() && expected.eq(rest.iter().copied())
 }
 
 fn plan(comments: &Comments) -> Result<Option<Plan>, String> {

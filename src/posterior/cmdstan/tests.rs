@@ -59,8 +59,8 @@ fn users_text_stays_text() {
     let names = ["a,b", "say \"x\"", "#n", "=1+1", "-x", " +x", "@x", "'x", "a-b"];
     let mut fit = fit_of(names.map(|name| variable(name, &[])).to_vec(), 1, 1, |_, _, _| 0.0);
     fit.run.model = "a::f\n,=1".to_owned();
-    assert_eq!(read_back(&fit)[0], ["a%2Cb", "say \"x\"", "#n", "'=1+1", "'-x", "' +x", "'@x", "''x", "a-b"]);
-    assert!(text(&fit).contains(",\"#n\",") && text(&fit).contains("# model = a::f___1\n"), "{}", text(&fit));
+    assert_eq!(read_back(&fit)[0], ["a%2Cb", "say %22x%22", "%23n", "'=1+1", "'-x", "' +x", "'@x", "''x", "a-b"]);
+    assert!(text(&fit).contains("# model = a::f___1\n"), "{}", text(&fit));
 }
 
 #[test]

@@ -39,15 +39,13 @@ impl<W: Write> ChainWriter<W> {
         let (columns, mut buffer) = (columns::of_variables(heading.variables), vec![]);
         settings::write_settings(heading, index, &mut buffer)?;
         exact::write_comment(exact::OPENING, &Opening::of(heading), &mut buffer)?;
-        // Naming the comment character makes the writer quote the names that hold it.
-        let mut header = csv::WriterBuilder::new().comment(Some(b'#')).from_writer(buffer);
-        header.write_record(columns.iter().map(|column| &column.name))?;
+        writeln!(buffer, "{}", columns.iter().map(|column| &*column.name).collect::<Vec<_>>().join(","))?;
         let mut writer = ChainWriter {
             out,
             places: columns.iter().map(|column| column.place).collect(),
             form: heading.run.plans.first().map(|plan| plan.form),
             has_ended_warmup: false,
-            buffer: header.into_inner().map_err(|error| error.into_error())?,
+            buffer,
         };
         writer.send().map(|()| writer)
     }

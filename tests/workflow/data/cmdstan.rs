@@ -73,6 +73,11 @@ fn what_is_not_one_fit_is_refused() {
     let other = dir.path().join("other.csv");
     fs::write(&other, text.replacen("#   file =  (Default)", "#   file = other.json", 1)).unwrap();
     assert_says(Fit::read_csv_files([fixture("cmdstan/nuts_1.csv"), other]), "they differ in `file`");
+    let diagnostic = |text: String| {
+        let header = text.lines().find(|line| line.starts_with("lp__")).unwrap();
+        text.replace(header, "lp__,accept_stat__,a,b.1,p_a,p_b.1,g_a,g_b.1")
+    };
+    assert_says(changed("nuts_1", diagnostic), "this is a `diagnostic_file`");
     let bare = |text: String| text.split_inclusive('\n').filter(|line| !line.starts_with('#')).collect();
     assert_says(changed("nuts_1", bare), "warm-up cannot be told from draws");
 }

@@ -20,6 +20,7 @@ fn fields_have_the_shapes_that_are_asked_for() {
         assert_eq!(data.indices("g", 2, 2).unwrap(), [1, 0]);
         assert_eq!(data.integers("k", 2).unwrap(), [1, 9007199254740993]);
         assert_eq!(data.array("none", &[0, 3]).unwrap().shape(), [0, 3]);
+        assert_eq!(data.matrix("left out", 0, 3).unwrap().shape(), [0, 3]);
         assert_says(data.matrix("none", 2, 2), "in `none`, the shape is [0], but it should be [2, 2]");
         assert_says(data.matrix("m", 3, 2), "in `m`, the shape is [2, 3], but it should be [3, 2]");
         assert_says(data.vector("m", 2), "in `m`, the shape is [2, 3], but it should be [2]");

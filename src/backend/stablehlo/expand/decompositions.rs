@@ -1,10 +1,13 @@
 //! Factorisations. StableHLO has Cholesky's and the triangular solve, and the others are loops of array code.
 
-use crate::ir::{repeat, Binary, Combine, Compare, Dtype, Node, Op, Step};
+use crate::ir::{repeat, Binary, Combine, Compare, Dtype, Node, Op, Step, Window};
 use crate::lang::linalg::matrix::{
     column, diagonal, identity, lower, mask, mirrored, order, positions, row, transposed,
 };
 use crate::lang::Real;
+
+/// Past this order XLA's Cholesky factorisation multiplies by inverted blocks, and fails on matrices that have a factor.
+const MAX_STABLE_ORDER: usize = 128;
 
 /// Jacobi's method converges quadratically, and seldom needs a dozen sweeps.
 const MAX_SWEEPS: usize = 60;
@@ -28,15 +31,33 @@ fn first(holds: Node) -> Node {
 
 /// StableHLO leaves the upper triangle of the factor open, and all of it if there is none. XLA then gives NaN.
 pub(super) fn cholesky(matrix: Node) -> Node {
-    let factor = lower(mirrored(matrix).cholesky());
+    let factor = by_halves(mirrored(matrix));
     let pivots = Real(diagonal(factor));
     all((pivots.gt(0.0) & pivots.is_finite()).0).select(factor, f64::NAN)
 }
 
-/// The right side must be a matrix.
+/// L₁₁ = chol(A₁₁), L₂₁ᵀ = L₁₁⁻¹·A₁₂ and L₂₂ = chol(A₂₂ − L₂₁·L₂₁ᵀ).
+fn by_halves(symmetric: Node) -> Node {
+    let (n, half) = (order(symmetric), order(symmetric) / 2);
+    if n <= MAX_STABLE_ORDER {
+        return lower(symmetric.cholesky());
+    }
+    let block = |rows, columns| symmetric.slice(Window::range(0, rows)).slice(Window::range(1, columns));
+    let top = by_halves(block(0..half, 0..half));
+    let side = solve(top, false, block(0..half, half..n));
+    let bottom = by_halves(block(half..n, half..n) - transposed(side).dot(side));
+    Node::concat(&[Node::concat(&[top, Node::zeros(&side.ty())], 1), Node::concat(&[transposed(side), bottom], 1)], 0)
+}
+
+/// XLA multiplies by inverted blocks, which loses digits that substitution keeps. Solving again for the residual wins them
+/// back. Its right side must be a matrix.
 pub(super) fn solve(factor: Node, is_transposed: bool, right_side: Node) -> Node {
     let n = order(factor);
-    factor.solve(is_transposed, right_side.reshape(&[n, right_side.len() / n])).reshape(&right_side.shape())
+    let columns = right_side.reshape(&[n, right_side.len() / n]);
+    let rough = factor.solve(is_transposed, columns);
+    let triangle = if is_transposed { transposed(lower(factor)) } else { lower(factor) };
+    let refined = rough + factor.solve(is_transposed, columns - triangle.dot(rough));
+    Real(refined).is_finite().0.select(refined, rough).reshape(&right_side.shape())
 }
 
 /// Gaussian elimination with partial pivoting: an exchange of rows and an update of rank one for each column.
