@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use anyhow::{ensure, Context, Result};
 use clap::Parser;
-use genjit::data::{Axis, Factor, Table};
+use genjit::data::{Factor, NamedAxis, Table};
 use genjit::ndarray::{Array1, Array2};
 use genjit::prelude::*;
 
@@ -101,14 +101,14 @@ pub fn fit(table: &Table) -> Result<Fit> {
     ensure!(y.sd > 0.0, "the column {response:?} has the same value in every row, so there is nothing to explain");
 
     // Neither the order of the columns nor the case and spacing of their names changes the result.
-    let mut columns: Vec<(String, &String)> =
-        table.names().iter().map(|name| (name.to_lowercase().replace(' ', "_"), name)).collect();
+    let mut columns: Vec<(String, &str)> =
+        table.names().into_iter().map(|name| (name.to_lowercase().replace(' ', "_"), name)).collect();
     columns.sort();
     let (mut numbers, mut labels, mut groups) = (vec![], vec![], vec![]);
     let mut taken = ["y", "at_means", "intercept", "beta", "sigma"].map(String::from).to_vec();
     for (lower, name) in columns.iter().filter(|(_, name)| *name != response) {
         let has_twin = columns.iter().filter(|(other, _)| other == lower).count() > 1;
-        let label = if has_twin { (*name).clone() } else { lower.clone() };
+        let label = if has_twin { name.to_string() } else { lower.clone() };
         if table.is_numeric(name)? {
             match Numbers::read(table, name)? {
                 x if x.sd > 0.0 => {
@@ -132,7 +132,7 @@ pub fn fit(table: &Table) -> Result<Fit> {
     let (x, sampler) = (Design::of(&numbers, table.len()), Nuts::new().target_accept(0.95));
     let mut fit = infer!(regression(&y, &x, &groups), given = { "y": &y.values }, sampler = sampler, seed = 1)?;
     if !labels.is_empty() {
-        fit.label("beta", 0, &Axis::new("column", labels)?)?;
+        fit.label("beta", 0, &NamedAxis::new("column", labels)?)?;
     }
     for (address, factor) in &groups {
         fit.label(address, 0, factor.axis())?;

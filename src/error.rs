@@ -9,6 +9,17 @@ use std::sync::Arc;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong, at which address and on which line of the model.
+///
+/// ```
+/// # use genjit::prelude::*;
+/// #[gen]
+/// fn waits(n: usize) {
+///     sample!("y", Exponential::new(sample!("rate", Gamma::new(2.0, 1.0))).iid(n));
+/// }
+///
+/// let error = infer!(waits(3), given = { "y": [0.5, 2.0, -1.0] }).unwrap_err();
+/// assert_eq!((error.kind(), error.address()), (genjit::ErrorKind::Data, Some("y[2]")));
+/// ```
 #[derive(Clone)]
 pub struct Error(Box<Details>);
 
@@ -48,7 +59,7 @@ pub enum ErrorKind {
     Unsupported,
     /// A file could not be read or written.
     Io,
-    /// A checkpoint is missing, damaged, of another version or from another run, or is in the way of a new one.
+    /// A checkpoint is missing, damaged, of a later version, or from another run, or is in the way of a new one.
     Checkpoint,
     /// A [`CustomOp`](crate::CustomOp) gave an error or panicked.
     Custom,

@@ -17,6 +17,23 @@
 //! assert!((fit.summary().get("slope")?.mean() - 2.0).abs() < 0.1);
 //! # Ok::<(), genjit::Error>(())
 //! ```
+//!
+//! | To | See |
+//! | --- | --- |
+//! | write a model | [`#[gen]`](macro@generative), [`Real`], [`dist`], [`record!`], [`factor!`] |
+//! | read data | [`data`] |
+//! | choose or compose samplers | [`Infer`], [`Nuts`], [`Sampler`] |
+//! | judge and draw a fit | [`Summary`], [`plot`], [`analysis`] |
+//! | work with traces and particles | [`CompiledModel`], [`ParticleFilter`] |
+//! | differentiate, or run elsewhere | [`ad`], [`LogDensity`], [`xla`] |
+//!
+//! The manual is in the package's `docs` folder, and starts with `tutorial.md`.
+//!
+//! # Stability
+//!
+//! A program that works with one release works with the later ones, and they open the draws, traces and checkpoints that it
+//! saved. [`ndarray`] 0.17, [`rand`] 0.10 and `serde` 1 are part of the interface. The wording of messages and tables, the
+//! tuning of warm-up, and the draws that a seed gives may change.
 
 // The macros name this crate, and the samplers in it are written with them.
 extern crate self as genjit;
@@ -52,7 +69,9 @@ pub use lang::{
     parallel, unroll, Bool, CustomError, CustomOp, GpKernel, Int, IntoAxes, IntoShape, KeepDims, Parallel, Real, Rk4,
     Rk45, Sliding, SortOrder, Traced,
 };
-pub use model::{density, AddressGraph, ChoiceValue, Choices, Missing, Model, Rewrite, Selection, SiteInfo, SiteKind};
+pub use model::{
+    density, AddressGraph, BoxedModel, ChoiceValue, Choices, Missing, Model, Rewrite, Selection, SiteInfo, SiteKind,
+};
 pub use optimize::Explanation;
 pub use posterior::{Advice, Concern, Fit, Rejection, Row, Summary, Undefined};
 pub use {ndarray, rand};

@@ -66,9 +66,8 @@ class Worker:
         self.format.count(rows, totals)
         for end in results["ends"][:count][results["rejected"][:count] != 0]:
             count_rejection(self.explanation(end) or NOT_FINITE, totals)
-        rows = rows[(sampler.warmup - done) % sampler.thin :: sampler.thin]
         self.refuse_overflow(rows)
-        return self.format.rows(rows)
+        return self.format.rows(rows[(sampler.warmup - done) % sampler.thin :: sampler.thin])
 
     def comments(self, state: Arrays, totals: Totals) -> str:
         """Those that follow the iteration at which the chain stands."""

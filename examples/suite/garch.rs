@@ -19,5 +19,5 @@ fn garch(steps: usize, sigma1: f64) {
 
 pub fn run(data: &Data, job: Job) -> anyhow::Result<()> {
     let y = data.vector("y", "T")?;
-    job.run(garch(y.len(), data.get("sigma1")?), choices! { "y": y })
+    job.run(garch(y.len(), data.fields.number("sigma1")?), choices! { "y": y })
 }

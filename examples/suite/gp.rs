@@ -16,5 +16,5 @@ fn gp(x: ArrayView1<f64>) {
 
 pub fn run(data: &Data, job: Job) -> anyhow::Result<()> {
     let x = data.vector("x", "N")?;
-    job.run(gp(x.view()), choices! { "k": data.get::<Vec<i64>>("k")? })
+    job.run(gp(x.view()), choices! { "k": data.fields.integers("k", x.len())? })
 }

@@ -15,7 +15,7 @@ fn hmm(steps: usize) {
 }
 
 pub fn run(data: &Data, job: Job) -> anyhow::Result<()> {
-    anyhow::ensure!(data.get::<usize>("K")? == 2, "this model has two states, so `K` must be 2");
+    anyhow::ensure!(data.fields.count("K")? == 2, "this model has two states, so `K` must be 2");
     let y = data.vector("y", "N")?;
     job.run(hmm(y.len()), choices! { "y": y })
 }

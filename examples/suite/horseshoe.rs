@@ -30,12 +30,12 @@ fn horseshoe(x: ArrayView2<f64>, prior: Prior) {
 
 pub fn run(data: &Data, job: Job) -> anyhow::Result<()> {
     let prior = Prior {
-        scale_icept: data.get("scale_icept")?,
-        scale_global: data.get("scale_global")?,
-        nu_global: data.get("nu_global")?,
-        nu_local: data.get("nu_local")?,
-        slab_scale: data.get("slab_scale")?,
-        slab_df: data.get("slab_df")?,
+        scale_icept: data.fields.number("scale_icept")?,
+        scale_global: data.fields.number("scale_global")?,
+        nu_global: data.fields.number("nu_global")?,
+        nu_local: data.fields.number("nu_local")?,
+        slab_scale: data.fields.number("slab_scale")?,
+        slab_df: data.fields.number("slab_df")?,
     };
     let x = data.matrix("x", "n", "d")?;
     job.run(horseshoe(x.view(), prior), choices! { "y": data.vector("y", "n")? })

@@ -6,7 +6,6 @@ use anyhow::{Context, Result};
 use genjit::prelude::*;
 use genjit::xla::{Export, Rows};
 
-use crate::data::Data;
 use crate::{points, Adapted, Options};
 
 pub struct Job<'a> {
@@ -29,7 +28,7 @@ impl<'a> Job<'a> {
     pub fn run<R>(self, model: Model<impl Fn() -> R>, given: Choices) -> Result<()> {
         let Options { chains, threads, warmup, draws, seed, .. } = *self.options;
         if let Some(reference) = &self.options.points {
-            let reference = Data::read(reference)?;
+            let reference = points::Reference::read(reference)?;
             if let Some(file) = &self.options.gradients {
                 points::write_gradients(model.log_density(&given)?, &reference, seed, file)?;
             }
@@ -51,7 +50,7 @@ impl<'a> Job<'a> {
             let mut export = Export::to(dir);
             if let Some(shards) = self.options.shards {
                 // The predictors are split where they meet the observations.
-                export = export.rows(given.addresses().fold(Rows::shards(shards), Rows::site));
+                export = export.rows(given.addresses().into_iter().fold(Rows::shards(shards), Rows::site));
             }
             return Ok(export.sampler(&infer)?);
         }

@@ -1,7 +1,7 @@
 //! Hares and lynxes, whose numbers follow the Lotka-Volterra equations.
 
 use genjit::prelude::*;
-use ndarray::{arr2, ArrayView1};
+use ndarray::ArrayView1;
 
 use crate::{Data, Job};
 
@@ -19,8 +19,9 @@ fn lotka_volterra(times: ArrayView1<f64>) {
 }
 
 pub fn run(data: &Data, job: Job) -> anyhow::Result<()> {
-    let (times, y) = (data.vector("ts", "N")?, data.get::<Vec<[f64; 2]>>("y")?);
+    let times = data.vector("ts", "N")?;
+    let (y_init, y) = (data.fields.vector("y_init", 2)?, data.fields.matrix("y", times.len(), 2)?);
     // From wide random starts, some chains stay in false modes. This is near the median of the prior.
     let job = job.starting_at(choices! { "theta": [1.0, 0.05, 1.0, 0.05], "z_init": [10.0; 2], "sigma": [0.37; 2] });
-    job.run(lotka_volterra(times.view()), choices! { "y_init": data.get::<[f64; 2]>("y_init")?, "y": arr2(&y) })
+    job.run(lotka_volterra(times.view()), choices! { "y_init": y_init, "y": y })
 }

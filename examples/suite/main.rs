@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! suite NAME --data FILE --out DIR [--chains N] [--threads N] [--warmup N] [--draws N] [--seed N]
-//!       [--metric fisher|fisher_diagonal|diagonal|dense]
+//!       [--metric fisher|fisher_diagonal|diagonal|dense] [--random-starts]
 //! suite NAME --data FILE --points FILE [--gradients FILE]
 //! suite NAME --data FILE --export DIR [--shards N]
 //! ```

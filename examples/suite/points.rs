@@ -3,16 +3,27 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{ensure, Result};
+use anyhow::{ensure, Context, Result};
 use genjit::prelude::*;
 use genjit::LogDensity;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde::Deserialize;
 
-use crate::data::Data;
-
 const RANDOM_POINTS: usize = 10;
+
+#[derive(Deserialize)]
+pub struct Reference {
+    points: Vec<Point>,
+    points_tolerance: f64,
+}
+
+impl Reference {
+    pub fn read(path: &Path) -> Result<Reference> {
+        let read = || anyhow::Ok(serde_json::from_slice(&std::fs::read(path)?)?);
+        read().with_context(|| format!("cannot read {}", path.display()))
+    }
+}
 
 #[derive(Deserialize)]
 struct Point {
@@ -37,13 +48,13 @@ impl Point {
 }
 
 /// The reference may leave out constants, so only differences between its points are compared.
-pub fn check(model: &CompiledModel, given: &Choices, reference: &Data) -> Result<()> {
+pub fn check(model: &CompiledModel, given: &Choices, reference: &Reference) -> Result<()> {
     let mut offsets = vec![];
-    for point in reference.get::<Vec<Point>>("points")? {
+    for point in &reference.points {
         offsets.push(model.assess(&point.added_to(given.clone()))? - point.log_density);
     }
     ensure!(offsets.len() > 1, "the reference needs at least two points");
-    let tolerance: f64 = reference.get("points_tolerance")?;
+    let tolerance = reference.points_tolerance;
     let errors: Vec<f64> = offsets.iter().map(|offset| offset - offsets[0]).collect();
     ensure!(
         errors.iter().all(|error| error.abs() < tolerance),
@@ -54,9 +65,9 @@ pub fn check(model: &CompiledModel, given: &Choices, reference: &Data) -> Result
 }
 
 /// Writes the log density and its gradient at those points, and at random positions such as chains start from.
-pub fn write_gradients(mut density: LogDensity, reference: &Data, seed: u64, file: &Path) -> Result<()> {
+pub fn write_gradients(mut density: LogDensity, reference: &Reference, seed: u64, file: &Path) -> Result<()> {
     let (mut rng, mut positions) = (StdRng::seed_from_u64(seed), vec![]);
-    for point in reference.get::<Vec<Point>>("points")? {
+    for point in &reference.points {
         positions.push(density.unconstrain(&point.added_to(choices! {}))?);
     }
     for _ in 0..RANDOM_POINTS {

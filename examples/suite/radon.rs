@@ -6,7 +6,7 @@ use ndarray::ArrayView1;
 use crate::{Data, Job};
 
 #[gen]
-fn radon(counties: usize, county: &[i64], floor: ArrayView1<f64>) {
+fn radon(counties: usize, county: &[usize], floor: ArrayView1<f64>) {
     let sigma_y = sample!("sigma_y", HalfNormal::new(1.0));
     let sigma_alpha = sample!("sigma_alpha", HalfNormal::new(1.0));
     let sigma_beta = sample!("sigma_beta", HalfNormal::new(1.0));
@@ -20,8 +20,7 @@ fn radon(counties: usize, county: &[i64], floor: ArrayView1<f64>) {
 }
 
 pub fn run(data: &Data, job: Job) -> anyhow::Result<()> {
-    // The file counts from 1.
-    let county: Vec<i64> = data.get::<Vec<u32>>("county_idx")?.into_iter().map(|index| i64::from(index) - 1).collect();
-    let floor = data.vector("floor_measure", "N")?;
-    job.run(radon(data.get("J")?, &county, floor.view()), choices! { "log_radon": data.vector("log_radon", "N")? })
+    let (counties, floor) = (data.fields.count("J")?, data.vector("floor_measure", "N")?);
+    let county = data.fields.indices("county_idx", floor.len(), counties)?;
+    job.run(radon(counties, &county, floor.view()), choices! { "log_radon": data.vector("log_radon", "N")? })
 }

@@ -39,7 +39,7 @@ pub fn run(out: &Path) -> anyhow::Result<()> {
     let summary = fit.summary();
     println!("{summary}");
     fit.report(out.join("first.html"))?;
-    assert_eq!(summary.advice_on(Concern::Divergences).and_then(|advice| advice.non_center()), Some("soil"));
+    assert_eq!(summary.advice_on(Concern::Divergences).and_then(|advice| advice.site_to_non_center()), Some("soil"));
 
     #[gen]
     fn straight(dose: &[f64], farm: &[usize], farms: usize) {

@@ -16,6 +16,9 @@ use proc_macro::TokenStream;
 /// The body is traced code, as under [`macro@traced`], and may hold `sample!`, `record!` and `factor!`. It can run more
 /// than once, so each run gets a clone of an argument that is passed by value, or a reference if that is not `Clone`.
 ///
+/// A site under `while`, or in a loop with a traced bound, needs room for its values: write `#[max(50)]` above the loop.
+/// The front page of genjit's documentation has an example.
+///
 /// Edition 2024 reserves `gen`; there, write `#[r#gen]` or [`macro@generative`].
 #[proc_macro_attribute]
 pub fn r#gen(options: TokenStream, item: TokenStream) -> TokenStream {

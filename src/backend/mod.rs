@@ -3,7 +3,9 @@
 
 #[cfg(test)]
 pub(crate) mod conformance;
+mod lazy;
 mod native;
 pub(crate) mod stablehlo;
 
+pub(crate) use lazy::Lazy;
 pub(crate) use native::{Compiled, Workspace};

@@ -11,7 +11,7 @@ use crate::{Error, ErrorKind, Result};
 ///
 /// [`Fit::label`](crate::Fit::label) attaches it to draws. Clones share the labels.
 #[derive(Clone)]
-pub struct Axis(Arc<Parts>);
+pub struct NamedAxis(Arc<Parts>);
 
 struct Parts {
     name: String,
@@ -19,12 +19,12 @@ struct Parts {
     indices: FxHashMap<String, usize>,
 }
 
-impl Axis {
+impl NamedAxis {
     /// An axis with these labels, in order.
     ///
     /// # Errors
     /// [`ErrorKind::Data`] if a label comes twice.
-    pub fn new(name: impl Into<String>, labels: impl IntoIterator<Item = impl ToString>) -> Result<Axis> {
+    pub fn new(name: impl Into<String>, labels: impl IntoIterator<Item = impl ToString>) -> Result<NamedAxis> {
         let (name, mut indices) = (name.into(), FxHashMap::default());
         let labels: Vec<String> = labels.into_iter().map(|label| label.to_string()).collect();
         for (index, label) in labels.iter().enumerate() {
@@ -33,7 +33,7 @@ impl Axis {
                 return Err(Error::new(ErrorKind::Data, message));
             }
         }
-        Ok(Axis(Arc::new(Parts { name, labels, indices })))
+        Ok(NamedAxis(Arc::new(Parts { name, labels, indices })))
     }
 
     /// The name, which a dimension takes in Zarr.
@@ -62,16 +62,16 @@ impl Axis {
     }
 }
 
-impl PartialEq for Axis {
-    fn eq(&self, other: &Axis) -> bool {
+impl PartialEq for NamedAxis {
+    fn eq(&self, other: &NamedAxis) -> bool {
         Arc::ptr_eq(&self.0, &other.0) || (self.name(), self.labels()) == (other.name(), other.labels())
     }
 }
 
-impl Eq for Axis {}
+impl Eq for NamedAxis {}
 
-impl fmt::Debug for Axis {
+impl fmt::Debug for NamedAxis {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Axis").field("name", &self.name()).field("labels", &self.labels()).finish()
+        f.debug_struct("NamedAxis").field("name", &self.name()).field("labels", &self.labels()).finish()
     }
 }

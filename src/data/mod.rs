@@ -6,7 +6,7 @@ mod json;
 mod source;
 mod table;
 
-pub use axis::Axis;
+pub use axis::NamedAxis;
 pub use indices::from_one_based;
 pub use json::Json;
 pub(crate) use source::unreadable;

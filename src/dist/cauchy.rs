@@ -5,13 +5,14 @@ use std::f64::consts::{FRAC_PI_2, PI};
 use super::parameter::Domain;
 use super::univariate::{density, unfolded, Parameters, Univariate};
 use super::Support;
+use crate::ir::by_precision;
 use crate::lang::special::Tails;
 use crate::lang::{Key, Real};
 
 /// ln(1 + z²). Far out it is 2·ln(1 + |z|) to the last digit, which does not overflow.
 pub(super) fn ln_1p_square(z: Real) -> Real {
     let size = z.abs();
-    let is_modest = size.lt(1e100);
+    let is_modest = size.lt(by_precision(1e100, 1e15));
     let value = is_modest.select(1.0, 2.0) * is_modest.select(z * z, size).ln_1p();
     // 2z / (1 + z²), which is 2/z far out.
     let slope = is_modest.select(z + z, 2.0) / is_modest.select(1.0 + z * z, z);

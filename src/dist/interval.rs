@@ -1,7 +1,7 @@
 //! The intervals to which distributions are truncated, and in which they are censored.
 
 use super::site::{lifted, Family};
-use crate::ir::{Dtype, Node, Severity};
+use crate::ir::{epsilon, Dtype, Node, Severity};
 use crate::lang::special::Tails;
 use crate::lang::{Bool, Real};
 use crate::{Error, ErrorKind};
@@ -23,7 +23,7 @@ pub(super) fn just_below(family: &dyn Family, batch: &[usize], x: Real) -> Real 
         return x.ceil() - 1.0;
     }
     match family.support(batch).is_atom(x.0) {
-        Some(is_atom) => is_atom.select(x - (x.abs() * f64::EPSILON + f64::MIN_POSITIVE), x),
+        Some(is_atom) => is_atom.select(x - (x.abs() * epsilon() + f64::MIN_POSITIVE), x),
         None => x,
     }
 }

@@ -1,6 +1,7 @@
 //! Probability distributions, and the modifiers that make new ones from them.
 //!
-//! `new` takes Stan's parameters in Stan's order. A parameter is a number, a slice, an array view or a traced value;
+//! `new` takes Stan's parameters in Stan's order. [`NegativeBinomial`] is Stan's `neg_binomial_2`, and a number of trials always
+//! comes first. A parameter is a number, a slice, an array view or a traced value;
 //! parameters broadcast together, and the value has their shape. Every log density is fully normalised.
 //!
 //! ```

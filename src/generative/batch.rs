@@ -5,11 +5,9 @@ use rand::Rng;
 use super::layout::Layout;
 use super::method::Method;
 use super::{CompiledModel, Trace};
-use crate::backend::Compiled;
 use crate::ir::trace::{self, MAX_ELEMENTS};
 use crate::ir::{repeat, Dtype, Function, Options, Step, Tensor, Type};
 use crate::model::Constraints;
-use crate::optimize::optimize;
 use crate::{Choices, Error, ErrorKind, Result};
 
 /// Buffers have fixed sizes, so one call fills about this many words with traces, and a new count compiles nothing.
@@ -73,9 +71,9 @@ impl CompiledModel {
             return Err(Error::new(ErrorKind::Limit, message));
         }
         let kernel = self.batch_kernels[usize::from(method == Method::Generate)]
-            .get_or_init(|| Compiled::new(&optimize(&batched(method, layout)?)?));
+            .get(layout.program.switched_off, || batched(method, layout))?;
         let (mut weighted, mut keys) = (Vec::with_capacity(count), vec![0; capacity]);
-        kernel.as_ref().map_err(Clone::clone)?.with_workspace(|workspace| {
+        kernel.with_workspace(|workspace| {
             while weighted.len() < count {
                 let rows = capacity.min(count - weighted.len());
                 keys[..rows].fill_with(&mut *key);

@@ -20,7 +20,7 @@ use super::layout::Layout;
 use super::run::{run, Fixed, Policy};
 use crate::ir::{trace, Compare, Dtype, Function, Node, Options, Type, Unary};
 use crate::lang::Key;
-use crate::model::{Kind, SiteId, Slot, State};
+use crate::model::{reached, Kind, SiteId, Slot, State};
 use crate::{ErrorKind, Result};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -90,10 +90,6 @@ struct Call<'a> {
     key: Node,
     old: State,
     operands: &'a [Node],
-}
-
-fn reached(trace: &State, id: SiteId) -> Node {
-    trace.get(&Slot::Reached(id)).copied().unwrap_or_else(|| true.into())
 }
 
 impl Call<'_> {

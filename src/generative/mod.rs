@@ -15,14 +15,13 @@ mod trace;
 mod weights;
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use rand::Rng;
 
-use crate::backend::{Compiled, Workspace};
+use crate::backend::{Lazy, Workspace};
 use crate::ir::Tensor;
 use crate::model::{Constraints, Kind, Program};
-use crate::optimize::optimize;
 use crate::{AddressGraph, Choices, Model, Result};
 pub use filter::{ParticleFilter, ParticleFilterBuilder, StepInput};
 pub use importance::Particles;
@@ -65,9 +64,9 @@ impl<F: Fn() -> R, R> Model<F> {
 /// ```
 pub struct CompiledModel {
     pub(crate) layout: Arc<Layout>,
-    kernels: [OnceLock<Result<Compiled>>; Method::COUNT],
+    kernels: [Lazy; Method::COUNT],
     /// For `simulate` and `generate`.
-    batch_kernels: [OnceLock<Result<Compiled>>; 2],
+    batch_kernels: [Lazy; 2],
 }
 
 impl CompiledModel {
@@ -121,12 +120,12 @@ impl CompiledModel {
         read: impl FnOnce(&Workspace) -> T,
     ) -> Result<T> {
         let kernel =
-            self.kernels[method as usize].get_or_init(|| Compiled::new(&optimize(&method.function(&self.layout)?)?));
+            self.kernels[method as usize].get(self.layout.program.switched_off, || method.function(&self.layout))?;
         let mut args = Vec::with_capacity(1 + self.layout.arrays.len() + operands.len());
         args.push(std::slice::from_ref(&key));
         args.extend(old.into_iter().flat_map(Trace::parts));
         args.extend(operands.iter().map(Tensor::words));
-        kernel.as_ref().map_err(Clone::clone)?.with_workspace(|it| it.run(&args).map(|()| read(it)))
+        kernel.with_workspace(|it| it.run(&args).map(|()| read(it)))
     }
 
     /// Gives the new trace, and the method's last result as a number.

@@ -70,7 +70,8 @@ impl<'a, F: Fn() -> R, R> Infer<'a, F> {
         Infer { model, given: Cow::Owned(Choices::new()), settings }
     }
 
-    /// The observations, as [`Choices`] or a reference to them. Every other site is sampled.
+    /// The observations, as [`Choices`] or a reference to them. Every other site is sampled. A later call replaces them;
+    /// [`Choices::merge`] joins two sets.
     pub fn given(mut self, observations: impl Into<Cow<'a, Choices>>) -> Self {
         self.given = observations.into();
         self
@@ -218,13 +219,13 @@ impl<'a, F: Fn() -> R, R> Infer<'a, F> {
     }
 
     /// Runs each chain until it has made this many iterations in all, warm-up included, or has finished. It is then
-    /// saved for [`resume`](Self::resume).
+    /// saved for [`resume`](Self::resume). Gives each chain's last [`Progress`].
     ///
     /// # Errors
     ///
     /// As for [`run`](Self::run), and if there is no folder to save to.
-    pub fn run_until(self, iterations: usize) -> Result<()> {
-        self.drive(Goal::Until(iterations), Ended::into_progress).map(drop)
+    pub fn run_until(self, iterations: usize) -> Result<Vec<Progress>> {
+        self.drive(Goal::Until(iterations), Ended::into_progress)
     }
 
     fn drive<T>(&self, goal: Goal, take: fn(Ended) -> Result<T>) -> Result<T> {

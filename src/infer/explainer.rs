@@ -4,16 +4,13 @@
 //! and its last point, and the host runs a density that keeps all its checks at the flagged ones. That density is compiled
 //! when it is first needed.
 
-use std::sync::OnceLock;
-
 use super::running::Running;
-use crate::backend::Compiled;
+use crate::backend::Lazy;
 use crate::ir::{Function, Tensor};
-use crate::optimize::optimize;
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Default)]
-pub(super) struct Explainer(OnceLock<Result<Compiled>>);
+pub(super) struct Explainer(Lazy);
 
 impl Explainer {
     /// A cause for each flagged one of the last advance's iterations. The chain's extra result `flags` holds the flags as
@@ -29,7 +26,7 @@ impl Explainer {
         let flagged =
             points.chunks_exact(points.len() / flags.len()).zip(&flags[..iterations]).filter(|it| *it.1 != 0.0);
         let explain = |point: &[f64]| {
-            let compiled = self.0.get_or_init(|| Compiled::new(&optimize(&strict()?)?)).as_ref().map_err(Clone::clone);
+            let compiled = self.0.get(Default::default(), &strict);
             let outcome = compiled.and_then(|it| it.call(&[Tensor::of(&[point.len()], point.iter().copied())]));
             outcome.err().unwrap_or_else(|| Error::new(ErrorKind::Parameter, "the log density is not finite"))
         };

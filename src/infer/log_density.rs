@@ -1,13 +1,13 @@
 //! A posterior density with its gradient, for callers that bring their own algorithm.
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use crate::backend::{Compiled, Workspace};
+use crate::backend::{Compiled, Lazy, Workspace};
 use crate::ir::{interpret, Tensor};
 use crate::model::{Constraints, Kind, Target};
 use crate::optimize::journal::without;
-use crate::optimize::{log_density_with_gradient, optimize};
+use crate::optimize::log_density_with_gradient;
 use crate::{Choices, Error, ErrorKind, Model, Result};
 
 /// The compiled log density that NUTS samples: a function of one unconstrained vector, with the Jacobians of the supports
@@ -42,7 +42,7 @@ pub struct LogDensity {
 struct Shared {
     target: Target,
     gradient: Compiled,
-    outputs: OnceLock<Result<Compiled>>,
+    outputs: Lazy,
 }
 
 impl<F: Fn() -> R, R> Model<F> {
@@ -63,7 +63,7 @@ impl LogDensity {
         let gradient = without(target.program().switched_off, || log_density_with_gradient(&target.log_density))?;
         let gradient = Compiled::new(&gradient)?;
         let workspace = Some(gradient.workspace()?);
-        Ok(LogDensity { shared: Arc::new(Shared { target, gradient, outputs: OnceLock::new() }), workspace })
+        Ok(LogDensity { shared: Arc::new(Shared { target, gradient, outputs: Lazy::default() }), workspace })
     }
 
     pub(crate) fn target(&self) -> &Target {
@@ -146,7 +146,7 @@ impl LogDensity {
                 return Err(site.error_at(flat, ErrorKind::Address, message));
             }
         }
-        if target.dimension == 0 && latents.addresses().next().is_none() {
+        if target.dimension == 0 && latents.addresses().is_empty() {
             return Ok(vec![]);
         }
         let origin = vec![Tensor::full(&[target.dimension], 0.0)];
@@ -174,9 +174,9 @@ impl LogDensity {
             let error = Error::new(ErrorKind::Data, format!("coordinate {k} of the position is {}", position[k]));
             return Err(error.for_address(target.coordinate(k).0).at(std::panic::Location::caller()));
         }
-        let outputs = outputs.get_or_init(|| Compiled::new(&optimize(&target.outputs()?)?));
+        let outputs = outputs.get(target.program().switched_off, || target.outputs())?;
         let position = Tensor::of(&[position.len()], position.iter().copied());
-        let values = outputs.as_ref().map_err(Clone::clone)?.call(&[position])?[0].to_f64s();
+        let values = outputs.call(&[position])?[0].to_f64s();
         let (graph, mut values, mut choices) = (&target.program().graph, values.as_slice(), Choices::new());
         for variable in &target.variables {
             let own;

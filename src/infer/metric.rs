@@ -98,9 +98,9 @@ impl Metric {
             Form::Identity => Metric::identity(),
             Form::Diagonal => Metric {
                 low_rank: fit.low_rank(chain).cloned(),
-                ..Metric::given(Form::Diagonal, &[inverse.len()], inverse.iter())
+                ..Metric::given(Form::Diagonal, inverse.shape(), inverse.iter())
             },
-            Form::Dense => Metric::given(Form::Dense, &[inverse.len().isqrt(); 2], inverse.iter()),
+            Form::Dense => Metric::given(Form::Dense, inverse.shape(), inverse.iter()),
         })
     }
 

@@ -43,7 +43,7 @@ pub(crate) use portable::Portable;
 pub use progress::{Phase, Progress};
 pub use sampler::Sampler;
 pub(crate) use settings::check_count;
-pub(crate) use start::{first_start, unusable, Source, SOURCES};
+pub(crate) use start::{first_start, unusable, Candidates, Source, SOURCES};
 pub use stopping::Cancel;
 
 /// Samples a model's posterior, giving a `Result` of a [`Fit`](crate::Fit).

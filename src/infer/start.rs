@@ -1,6 +1,13 @@
 //! The search for a point at which a chain can start.
 
-use crate::{Error, ErrorKind, Result};
+use rand::RngExt;
+
+use crate::backend::Lazy;
+use crate::ir::random::Stream;
+use crate::ir::{interpret, Function, Tensor};
+use crate::model::Target;
+use crate::optimize::optimize;
+use crate::{Choices, Error, ErrorKind, Result};
 
 /// Where candidates come from, in order, and how many from each. A box is centred on 0 on the unconstrained scale.
 pub(crate) const SOURCES: [(Source, usize); 4] =
@@ -10,6 +17,43 @@ pub(crate) const SOURCES: [(Source, usize); 4] =
 pub(crate) enum Source {
     Box(f64),
     Prior,
+}
+
+/// Makes positions at which a density may be finite.
+pub(crate) struct Candidates {
+    /// Puts the user's starting values into a position.
+    with_given: Option<Function>,
+    prior: Lazy,
+}
+
+impl Candidates {
+    pub(crate) fn new(target: &Target, given: Option<&Choices>) -> Result<Candidates> {
+        let with_given = given.map(|given| optimize(&target.starting_at(given)?)).transpose().map_err(unusable)?;
+        Ok(Candidates { with_given, prior: Lazy::default() })
+    }
+
+    pub(crate) fn has_given(&self) -> bool {
+        self.with_given.is_some()
+    }
+
+    /// `None` if the source is of no use, and an error if the given values lie outside the support that the rest leaves them.
+    pub(crate) fn draw(&self, target: &Target, source: Source, key: u64, stream: u64) -> Option<Result<Tensor>> {
+        let position = match source {
+            Source::Box(radius) => {
+                let mut stream = Stream::new(key, stream);
+                Tensor::of(&[target.dimension], (0..target.dimension).map(|_| stream.random_range(-radius..radius)))
+            }
+            Source::Prior => {
+                let prior = self.prior.get(target.program().switched_off, || target.prior_start()).ok()?;
+                let draw = prior.call(&[key, stream].map(|word| Tensor::scalar(word as i64))).ok()?.pop();
+                draw.filter(|draw| draw.elements().all(|x| x.to_f64().is_finite()))?
+            }
+        };
+        Some(match &self.with_given {
+            Some(with_given) => interpret(with_given, vec![position]).map(|mut results| results.remove(0)),
+            None => Ok(position),
+        })
+    }
 }
 
 /// The first candidate without a flaw. From a source and a random stream, `attempt` gives a candidate or its flaw, or

@@ -1,9 +1,5 @@
 //! NUTS or HMC alone on all the latents, whose chain never leaves the unconstrained scale.
 
-use std::sync::OnceLock;
-
-use rand::RngExt;
-
 use super::chain::TracedChain;
 use super::explainer::Explainer;
 use super::gradient::Gradient;
@@ -11,11 +7,10 @@ use super::hamiltonian::Potential;
 use super::running::Running;
 use super::scheme::{nothing_to_sample, Scheme};
 use super::settings::Settings;
-use super::start::{first_start, unusable, Source};
+use super::start::{first_start, Candidates};
 use super::tuner::{Tuner, POSITION, STEP_SIZE};
-use crate::backend::Compiled;
-use crate::ir::random::Stream;
-use crate::ir::{interpret, Function, Shared, Tensor};
+use crate::backend::Lazy;
+use crate::ir::{Function, Shared, Tensor};
 use crate::model::{Program, Target, Variable};
 use crate::optimize::{log_density_with_gradient, optimize};
 use crate::posterior::Chain;
@@ -29,11 +24,8 @@ const REJECTED: usize = 3;
 pub(super) struct Whole {
     target: Target,
     traced: TracedChain,
-    /// Puts the user's starting values into a candidate.
-    with_start: Option<Function>,
-    /// These two are compiled only if they are needed.
-    prior: OnceLock<Result<Compiled>>,
-    outputs: OnceLock<Result<Compiled>>,
+    candidates: Candidates,
+    outputs: Lazy,
     explainer: Explainer,
 }
 
@@ -51,43 +43,17 @@ impl Whole {
             return Err(nothing_to_sample());
         }
         let tuner = sampler.tuner(&potential.function, false, settings.warmup)?;
-        let with_start =
-            settings.start.as_ref().map(|start| optimize(&target.starting_at(start)?)).transpose().map_err(unusable)?;
+        let candidates = Candidates::new(&target, settings.start.as_ref())?;
         let traced =
             TracedChain { potential, outputs: optimize(&target.outputs()?)?, tuner, location: settings.location };
-        Ok(Whole {
-            target,
-            traced,
-            with_start,
-            prior: OnceLock::new(),
-            outputs: OnceLock::new(),
-            explainer: Explainer::default(),
-        })
-    }
-
-    fn candidate(&self, source: Source, key: u64, stream: u64) -> Option<Tensor> {
-        let dimension = self.target.dimension;
-        match source {
-            Source::Box(radius) => {
-                let mut stream = Stream::new(key, stream);
-                Some(Tensor::of(&[dimension], (0..dimension).map(|_| stream.random_range(-radius..radius))))
-            }
-            // A draw that fails only means that this source is of no use.
-            Source::Prior => {
-                let prior =
-                    self.prior.get_or_init(|| Compiled::new(&optimize(&self.target.prior_start()?)?)).as_ref().ok()?;
-                let draw = prior.call(&[key, stream].map(|word| Tensor::scalar(word as i64))).ok()?.pop();
-                draw.filter(|draw| draw.elements().all(|x| x.to_f64().is_finite()))
-            }
-        }
+        Ok(Whole { target, traced, candidates, outputs: Lazy::default(), explainer: Explainer::default() })
     }
 
     /// Moves the chain to a candidate.
-    fn examine(&self, candidate: Tensor, chain: &mut Running) -> Result<Result<(), Flaw>> {
-        let position = match self.with_start.as_ref().map(|given| interpret(given, vec![candidate.clone()])) {
-            Some(Ok(mut results)) => results.remove(0),
-            Some(Err(error)) => return Ok(Err(Flaw::OutsideSupport(error))),
-            None => candidate,
+    fn examine(&self, candidate: Result<Tensor>, chain: &mut Running) -> Result<Result<(), Flaw>> {
+        let position = match candidate {
+            Ok(position) => position,
+            Err(error) => return Ok(Err(Flaw::OutsideSupport(error))),
         };
         chain.state[POSITION] = position.clone();
         chain.advance(0)?;
@@ -142,14 +108,15 @@ impl Scheme for Whole {
     }
 
     fn start(&self, key: u64, chain: &mut Running) -> Result<()> {
-        let attempt =
-            |source, stream| self.candidate(source, key, stream).map(|it| self.examine(it, chain)).transpose();
-        first_start(self.with_start.is_some(), attempt, |flaw| self.explain(flaw))
+        let attempt = |source, stream| {
+            self.candidates.draw(&self.target, source, key, stream).map(|it| self.examine(it, chain)).transpose()
+        };
+        first_start(self.candidates.has_given(), attempt, |flaw| self.explain(flaw))
     }
 
     fn evidence(&self, chain: &Running) -> Result<Vec<f64>> {
-        let outputs = self.outputs.get_or_init(|| Compiled::new(&self.traced.outputs));
-        let outputs = outputs.as_ref().map_err(Clone::clone)?.call(&chain.state[POSITION..=POSITION])?;
+        let outputs = self.outputs.get(self.program().switched_off, || self.target.outputs())?;
+        let outputs = outputs.call(&chain.state[POSITION..=POSITION])?;
         Ok([chain.extra(LOG_DENSITY), chain.extra(GRADIENT), &outputs[0].to_f64s()].concat())
     }
 

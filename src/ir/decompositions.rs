@@ -15,12 +15,7 @@ pub(crate) fn lu(n: usize, matrix: &[f64], packed: &mut [f64]) {
         genjit_dense::lu(n, factors, bytemuck::cast_slice_mut(rows));
         rows.iter_mut().for_each(|row| *row = row.to_bits() as f64);
     }
-    // A pivot is an entry less Σⱼ lₖⱼ·uⱼₖ. One within the rounding error of that sum stands for 0.
-    let is_lost = |k: usize| {
-        let subtracted: f64 = (0..k).map(|j| (factors[k * n + j] * factors[j * n + k]).abs()).sum();
-        factors[k * n + k].abs() <= n as f64 * f64::EPSILON * subtracted
-    };
-    if !is_finite(factors) || (0..n).any(is_lost) {
+    if !is_finite(factors) || factors.iter().step_by(n + 1).any(|&pivot| pivot == 0.0) {
         packed.fill(f64::NAN);
     }
 }

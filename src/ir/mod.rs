@@ -62,7 +62,7 @@ pub(crate) use lockstep::interpret_replicas;
 pub(crate) use node::Node;
 pub(crate) use op::{Check, Combine, Evidence, Op, Severity, Shared, Window};
 pub(crate) use parallel::{sink_broadcasts, LONG_ROW};
-pub(crate) use precision::{by_precision, PrecisionScope};
+pub(crate) use precision::{by_precision, epsilon, PrecisionScope};
 pub(crate) use random::Law;
 pub(crate) use range::Range;
 pub(crate) use replay::{Env, Replay};

@@ -16,6 +16,11 @@ pub(crate) fn by_precision<T>(double: T, single: T) -> T {
     }
 }
 
+/// The spacing of floats just above 1.
+pub(crate) fn epsilon() -> f64 {
+    by_precision(f64::EPSILON, f32::EPSILON.into())
+}
+
 /// Sets the precision until it is dropped.
 #[must_use]
 pub(crate) struct PrecisionScope {

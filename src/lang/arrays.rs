@@ -5,11 +5,8 @@ use std::ops::{Bound, RangeBounds};
 use super::values::{Kind, Leaf};
 use super::{at_caller, index, Bool, Int, IntoShape, Real};
 use crate::ir::{trace, Node, Op, Window};
+use crate::lang::misfit;
 use crate::{Error, ErrorKind};
-
-fn misfit(message: String) -> Node {
-    trace::fail(Error::new(ErrorKind::Shape, message))
-}
 
 /// The first `len` rows of an array.
 pub(super) fn rows(array: Node, len: usize) -> Vec<Node> {

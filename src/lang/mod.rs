@@ -42,6 +42,11 @@ use crate::ir::trace;
 
 /// Gives all that `body` traces the line of the user's call.
 #[track_caller]
-fn at_caller<T>(body: impl FnOnce() -> T) -> T {
+pub(crate) fn at_caller<T>(body: impl FnOnce() -> T) -> T {
     trace::pinned(std::panic::Location::caller(), body)
+}
+
+/// Ends the trace, because shapes do not fit.
+pub(crate) fn misfit(message: String) -> crate::ir::Node {
+    trace::fail(crate::Error::new(crate::ErrorKind::Shape, message))
 }

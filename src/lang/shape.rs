@@ -3,28 +3,23 @@
 /// The lengths of an array's axes: `n`, `[rows, columns]`, `(rows, columns)`, or a slice or vector of lengths.
 ///
 /// `()` and `[]` are the shape of a scalar.
-///
-/// ```
-/// use genjit::IntoShape;
-///
-/// assert_eq!((2, 3).into_shape(), [2, 3]);
-/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a shape",
     note = "a shape is made of host `usize` values; a `let mut` integer stays on the host if it is annotated `: usize`"
 )]
-pub trait IntoShape: Sealed {
+pub trait IntoShape: Lengths {}
+
+/// Not nameable outside the crate, which seals [`IntoShape`].
+pub trait Lengths {
     /// The length of each axis.
     fn into_shape(self) -> Vec<usize>;
 }
 
-pub trait Sealed {}
-
 macro_rules! shapes {
     ($([$($generics:tt)*] $Shape:ty, |$shape:pat_param| $lengths:expr;)*) => {$(
-        impl<$($generics)*> Sealed for $Shape {}
+        impl<$($generics)*> IntoShape for $Shape {}
 
-        impl<$($generics)*> IntoShape for $Shape {
+        impl<$($generics)*> Lengths for $Shape {
             fn into_shape(self) -> Vec<usize> {
                 let $shape = self;
                 $lengths

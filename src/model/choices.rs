@@ -70,9 +70,16 @@ impl Choices {
         self
     }
 
+    /// Adds the values of `other`. An address in both is an error once the choices meet a model.
+    #[must_use]
+    pub fn merge(mut self, other: Choices) -> Choices {
+        self.entries.extend(other.entries);
+        self
+    }
+
     /// The addresses, in the order in which they were added.
-    pub fn addresses(&self) -> impl Iterator<Item = &str> {
-        self.entries.iter().map(|entry| entry.address.as_str())
+    pub fn addresses(&self) -> Vec<&str> {
+        self.entries.iter().map(|entry| entry.address.as_str()).collect()
     }
 
     /// The array that was added under an address, or an element or a row of it. A bool is 0 or 1, and an entry that has
@@ -97,7 +104,7 @@ impl Choices {
                 return Ok(ArrayD::from_shape_vec(shape, values.collect()).expect("the elements fill their shape"));
             }
         }
-        Err(address::unknown(address, self.addresses()))
+        Err(address::unknown(address, self.addresses().into_iter()))
     }
 
     /// Adds the elements of a whole site that `given` flags.

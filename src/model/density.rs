@@ -19,7 +19,7 @@ use crate::{Error, ErrorKind, Real};
 pub fn density(dimension: usize, log_density: impl Fn(Real) -> Real) -> Model<impl Fn() -> Real> {
     let location = std::panic::Location::caller();
     let body = move || {
-        let x = trace::pinned(location, || Named::at("x", location).sample(Flat::new().iid(dimension)));
+        let x = trace::pinned(location, || Named::at("x", location).sample(&Flat::new().iid(dimension)));
         let (named, value) = (Named::at("density", location), log_density(x));
         if value.0.rank() > 0 {
             let message = format!("a log density is a scalar, but this has shape {:?}; sum its terms", value.0.shape());

@@ -50,6 +50,11 @@ const MAX_SELECTED: usize = 64;
 
 pub(crate) type State = FxHashMap<Slot, Node>;
 
+/// Flags for the entries of a site that a run has reached. They are the scalar `true` if every run reaches them all.
+pub(crate) fn reached(run: &State, id: SiteId) -> Node {
+    run.get(&Slot::Reached(id)).copied().unwrap_or_else(|| true.into())
+}
+
 /// What becomes of a check.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Treatment {

@@ -16,7 +16,7 @@
 #[macro_export]
 macro_rules! sample {
     ($name:expr, $source:expr $(,)?) => {
-        $crate::__private::Named::new(&$name).sample($source)
+        $crate::__private::Named::new(&$name).sample(&$source)
     };
 }
 
@@ -78,12 +78,12 @@ macro_rules! factor {
 /// }
 ///
 /// let trace = experiment().compile()?.simulate(&mut rand::rng())?;
-/// assert_eq!(trace.choices().addresses().collect::<Vec<_>>(), ["x", "y"]);
+/// assert_eq!(trace.choices().addresses(), ["x", "y"]);
 /// # Ok::<(), genjit::Error>(())
 /// ```
 #[macro_export]
 macro_rules! untraced {
     ($model:expr $(,)?) => {
-        $crate::__private::untraced($model)
+        $crate::__private::untraced(&$model)
     };
 }

@@ -16,6 +16,7 @@ mod inspect;
 mod lowering;
 mod macros;
 mod missing;
+mod point_masses;
 mod presence;
 mod program;
 mod rewrites;
@@ -37,7 +38,7 @@ pub(crate) use coordinates::{free_shape, Latent};
 pub use density::density;
 pub(crate) use graph::{Site, SiteId, Statement};
 pub use inspect::{AddressGraph, SiteInfo, SiteKind};
-pub(crate) use lowering::{lower, Checked, Operation, Slot, State, Treatment};
+pub(crate) use lowering::{lower, reached, Checked, Operation, Slot, State, Treatment};
 pub use missing::Missing;
 pub(crate) use presence::{presence, Presence};
 pub(crate) use program::{Dependence, Program};
@@ -51,10 +52,38 @@ pub(crate) use target::{Target, Variable};
 pub(crate) use visit::Visit;
 
 use crate::ir::{trace, Location};
-use crate::lang::hooks::Leaves;
+use crate::lang::hooks::{Leaves, Probe};
+use crate::lang::Traced;
 
 /// A `#[gen]` function applied to its arguments. Its body does not run until the model is compiled, given to `infer!`,
 /// or sampled by another model.
+///
+/// Each function gives a type of its own. Take any of them as `&Model<impl Fn() -> R>`, and use [`boxed`](Self::boxed) where
+/// several must have one type.
+///
+/// ```
+/// use genjit::prelude::*;
+/// use genjit::BoxedModel;
+///
+/// #[gen]
+/// fn light_tails(n: usize) {
+///     sample!("y", Normal::new(sample!("mu", Normal::new(0.0, 10.0)), 1.0).iid(n));
+/// }
+///
+/// #[gen]
+/// fn heavy_tails(n: usize) {
+///     sample!("y", Cauchy::new(sample!("mu", Normal::new(0.0, 10.0)), 1.0).iid(n));
+/// }
+///
+/// fn centre<R>(model: &Model<impl Fn() -> R>, given: &Choices) -> genjit::Result<f64> {
+///     Ok(Infer::new(model).given(given).seed(1).run()?.summary().get("mu")?.mean())
+/// }
+///
+/// let models: [BoxedModel; 2] = [light_tails(4).boxed(), heavy_tails(4).boxed()];
+/// let given = choices! { "y": [0.1, -0.4, 0.3, 20.0] };
+/// assert!(centre(&models[0], &given)? > 4.0 && centre(&models[1], &given)? < 1.0);
+/// # Ok::<(), genjit::Error>(())
+/// ```
 #[derive(Clone, Copy)]
 #[must_use = "a model does nothing until it is given to `infer!`, `sample!` or `compile`"]
 pub struct Model<F> {
@@ -66,6 +95,9 @@ pub struct Model<F> {
     switched_off: Rewrites,
 }
 
+/// Any model that gives an `R`, and borrows for `'a`. [`Model::boxed`] makes one.
+pub type BoxedModel<'a, R = ()> = Model<Box<dyn Fn() -> R + Send + Sync + 'a>>;
+
 /// What a `#[gen]` function returns.
 #[track_caller]
 pub fn model<F: Fn() -> R, R>(name: &'static str, body: F, run: fn(&F) -> Leaves) -> Model<F> {
@@ -73,6 +105,22 @@ pub fn model<F: Fn() -> R, R>(name: &'static str, body: F, run: fn(&F) -> Leaves
 }
 
 impl<F: Fn() -> R, R> Model<F> {
+    /// The same model, under a type that can be written down and that other models share.
+    pub fn boxed<'a>(self) -> BoxedModel<'a, R>
+    where
+        F: Send + Sync + 'a,
+        R: Traced,
+    {
+        let Model { name, location, body, switched_off, .. } = self;
+        Model {
+            name,
+            location,
+            body: Box::new(body),
+            run: |body| Probe::of_result(body).runner().run(body),
+            switched_off,
+        }
+    }
+
     pub(crate) fn name(&self) -> &'static str {
         self.name
     }

@@ -82,6 +82,7 @@ impl Part {
 pub(crate) struct Distribution {
     pub name: String,
     pub support: String,
+    pub is_bounded: bool,
     /// How many trailing axes make one event.
     pub event_rank: usize,
     /// The shape on the unconstrained scale; `None` if discrete.
@@ -160,21 +161,21 @@ pub trait Sample {
     type Value;
 
     /// Traces the statement.
-    fn sample_as(self, named: &Named) -> Self::Value;
+    fn sample_as(&self, named: &Named) -> Self::Value;
 }
 
 impl<D: Density> Sample for D {
     type Value = D::Value;
 
-    fn sample_as(self, named: &Named) -> D::Value {
-        dist::value::<D>(trace::pinned(named.location, || named.choose(&dist::site(&self))))
+    fn sample_as(&self, named: &Named) -> D::Value {
+        dist::value::<D>(trace::pinned(named.location, || named.choose(&dist::site(self))))
     }
 }
 
 impl<F: Fn() -> R, R> Sample for Model<F> {
     type Value = R;
 
-    fn sample_as(self, named: &Named) -> R {
+    fn sample_as(&self, named: &Named) -> R {
         named.emit(Kind::Call, Type::scalar(Dtype::F64), None, None, vec![]);
         let swap_prefix = |prefix| RECORDER.with_borrow_mut(|recorder| std::mem::replace(&mut recorder.prefix, prefix));
         let outer = swap_prefix(format!("{}/", named.path));
@@ -186,7 +187,7 @@ impl<F: Fn() -> R, R> Sample for Model<F> {
 
 /// What `untraced!` expands to.
 #[track_caller]
-pub fn untraced<F: Fn() -> R, R>(model: Model<F>) -> R {
+pub fn untraced<F: Fn() -> R, R>(model: &Model<F>) -> R {
     let location = std::panic::Location::caller();
     let outer = RECORDER.with_borrow_mut(|recorder| {
         // No name holds a `.`, so this prefix is the call's own.
@@ -214,7 +215,7 @@ pub(crate) fn argument(k: usize, ty: &Type) -> Node {
         _ => Region::default(),
     });
     let (name, support) = ("an argument".to_owned(), "any value".to_owned());
-    let distribution = Distribution { name, support, event_rank: 0, free_shape: None };
+    let distribution = Distribution { name, support, is_bounded: false, event_rank: 0, free_shape: None };
     named.emit(Kind::Choice, ty.clone(), Some(distribution), None, regions.into())
 }
 
@@ -243,7 +244,7 @@ impl Named {
     }
 
     /// Ends a `sample!`.
-    pub fn sample<S: Sample>(self, source: S) -> S::Value {
+    pub fn sample<S: Sample>(self, source: &S) -> S::Value {
         source.sample_as(&self)
     }
 
@@ -302,7 +303,13 @@ impl Named {
             _ => Region::default(),
         });
         let (name, event_rank) = (site.name(), site.event_rank());
-        let distribution = Distribution { name, support: support.describe(), event_rank, free_shape };
+        let distribution = Distribution {
+            name,
+            support: support.describe(),
+            is_bounded: support.is_bounded(),
+            event_rank,
+            free_shape,
+        };
         self.emit(Kind::Choice, ty, Some(distribution), None, regions.into())
     }
 

@@ -65,9 +65,7 @@ impl Target {
         Ok(Target {
             dimension: conditioned.coordinates.dimension,
             log_density: conditioned.log_density(false, true)?,
-
             variables: variables.collect(),
-
             conditioned,
             strict: OnceLock::new(),
         })
@@ -111,7 +109,7 @@ impl Target {
         let Conditioned { program, coordinates } = &self.conditioned;
         let is_bounded = |id| {
             let mut centered = program.graph.statements_of(id).filter(|it| !it.has(Part::StandardDensity));
-            centered.any(|it| it.distribution.as_ref().is_some_and(|distribution| distribution.support != "real"))
+            centered.any(|it| it.distribution.as_ref().is_some_and(|distribution| distribution.is_bounded))
         };
         coordinates.latents().flat_map(|(id, it)| std::iter::repeat_n(is_bounded(id), it.range.len())).collect()
     }

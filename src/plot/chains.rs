@@ -31,7 +31,7 @@ const COLOURS: [RGBColor; 8] = [
 ///
 /// # Errors
 /// See [the module](super#errors).
-pub fn trace(fit: &Fit, addresses: &[&str]) -> Result<Svg> {
+pub fn trace(fit: &Fit, addresses: &[impl AsRef<str>]) -> Result<Svg> {
     grid(fit, &Quantity::all_at(fit, addresses, MAX_QUANTITIES, "a trace plot")?, &[View::Trace], 2, "Traces")
 }
 
@@ -41,7 +41,7 @@ pub fn trace(fit: &Fit, addresses: &[&str]) -> Result<Svg> {
 ///
 /// # Errors
 /// See [the module](super#errors).
-pub fn rank(fit: &Fit, addresses: &[&str]) -> Result<Svg> {
+pub fn rank(fit: &Fit, addresses: &[impl AsRef<str>]) -> Result<Svg> {
     grid(fit, &Quantity::all_at(fit, addresses, MAX_QUANTITIES, "a rank plot")?, &[View::Rank], 3, "Ranks")
 }
 
@@ -49,7 +49,7 @@ pub fn rank(fit: &Fit, addresses: &[&str]) -> Result<Svg> {
 ///
 /// # Errors
 /// See [the module](super#errors).
-pub fn density(fit: &Fit, addresses: &[&str]) -> Result<Svg> {
+pub fn density(fit: &Fit, addresses: &[impl AsRef<str>]) -> Result<Svg> {
     grid(fit, &Quantity::all_at(fit, addresses, MAX_QUANTITIES, "a density plot")?, &[View::Density], 3, "Densities")
 }
 

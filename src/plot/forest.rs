@@ -16,7 +16,7 @@ const ROW_HEIGHT: f64 = 19.0;
 ///
 /// # Errors
 /// See [the module](super#errors).
-pub fn forest(fit: &Fit, addresses: &[&str]) -> Result<Svg> {
+pub fn forest(fit: &Fit, addresses: &[impl AsRef<str>]) -> Result<Svg> {
     draw(&Quantity::all_at(fit, addresses, MAX_QUANTITIES, "a forest plot")?, 0, WIDTH)
 }
 

@@ -19,7 +19,7 @@ const MAX_DOTS: usize = 1000;
 ///
 /// # Errors
 /// See [the module](super#errors).
-pub fn pair(fit: &Fit, addresses: &[&str]) -> Result<Svg> {
+pub fn pair(fit: &Fit, addresses: &[impl AsRef<str>]) -> Result<Svg> {
     let quantities = Quantity::all_at(fit, addresses, MAX_QUANTITIES, "a pair plot")?;
     if let [only] = &quantities[..] {
         return Err(Error::new(ErrorKind::Data, "a pair plot needs a second quantity").for_address(&only.name));

@@ -20,9 +20,14 @@ pub(super) struct Quantity {
 
 impl Quantity {
     /// Each element at these addresses: at least one, and at most `limit` for this `picture`.
-    pub(super) fn all_at(fit: &Fit, addresses: &[&str], limit: usize, picture: &str) -> Result<Vec<Quantity>> {
-        let mut columns = vec![];
-        for address in addresses {
+    pub(super) fn all_at(
+        fit: &Fit,
+        addresses: &[impl AsRef<str>],
+        limit: usize,
+        picture: &str,
+    ) -> Result<Vec<Quantity>> {
+        let (addresses, mut columns): (Vec<&str>, _) = (addresses.iter().map(AsRef::as_ref).collect(), vec![]);
+        for address in &addresses {
             columns.extend(fit.columns_at(address)?);
             if columns.len() > limit {
                 let message = format!(

@@ -5,11 +5,11 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
-use ndarray::ArrayD;
+use ndarray::{ArrayD, ArrayViewD};
 use rustc_hash::FxHashMap;
 
 use super::shortfall::Spare;
-use super::{cmdstan, folder, Labels, Rejection, Run, Summary};
+use super::{cmdstan, folder, Form, Labels, Rejection, Run, Summary};
 use crate::address::{self, Address};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ir::Tensor;
@@ -98,7 +98,27 @@ impl Layout {
     }
 }
 
-/// Draws from a posterior, as `infer!` returns them.
+/// Draws from a posterior, as [`infer!`](crate::infer) returns them.
+///
+/// Read the [`summary`](Self::summary) first: it says whether the draws can be trusted.
+///
+/// ```
+/// # use genjit::prelude::*;
+/// #[gen]
+/// fn spread(n: usize) {
+///     let scale = sample!("scale", Exponential::new(1.0));
+///     sample!("y", Normal::new(0.0, scale).iid(n));
+/// }
+///
+/// let fit = infer!(spread(4), given = { "y": [0.3, -1.2, 0.8, 2.0] }, seed = 1)?;
+/// let summary = fit.summary();
+/// summary.advice().iter().for_each(|advice| println!("{advice}"));
+///
+/// let scale = fit.draws("scale")?; // [chain, draw]
+/// assert_eq!(scale.shape(), [4, 1000]);
+/// assert!((scale.mean().unwrap() - summary.get("scale")?.mean()).abs() < 1e-12);
+/// # Ok::<(), genjit::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Fit {
     pub(crate) run: Run,
@@ -216,7 +236,7 @@ impl Fit {
         self.chains.first().map_or(0, |chain| chain.rows.len() / self.layout.width)
     }
 
-    /// The seed that reproduces these draws.
+    /// The seed that reproduces these draws. It is 0 for a file of CmdStan's that names none.
     pub fn seed(&self) -> u64 {
         self.run.seed
     }
@@ -277,16 +297,19 @@ impl Fit {
         self.chains.iter().map(|chain| chain.step_size).collect()
     }
 
-    /// A chain's inverse metric after warm-up: its diagonal, with an entry for each unconstrained parameter, or for a
-    /// dense metric the whole matrix, row after row. Of a composed sampler it is that of the first gradient kernel, or empty.
+    /// A chain's inverse metric after warm-up: a vector with an entry for each unconstrained parameter, which is the diagonal,
+    /// or the whole matrix if the metric is dense. Of a composed sampler it is that of the first gradient kernel, or empty.
     ///
     /// # Errors
-    /// [`ErrorKind::Index`] if there is no such chain. Chains are counted from 0.
-    pub fn inverse_metric(&self, chain: usize) -> Result<&[f64]> {
-        self.chains.get(chain).map(|chain| &chain.inverse_metric[..]).ok_or_else(|| {
+    /// [`ErrorKind::Index`] if there is no such chain. Chains are counted from 0, as along the first axis of [`draws`](Self::draws).
+    pub fn inverse_metric(&self, chain: usize) -> Result<ArrayViewD<'_, f64>> {
+        let Some(Chain { inverse_metric: entries, .. }) = self.chains.get(chain) else {
             let message = format!("chain {chain} is out of range for {} chains; indices start at 0", self.chains());
-            Error::new(ErrorKind::Index, message)
-        })
+            return Err(Error::new(ErrorKind::Index, message));
+        };
+        let is_dense = self.run.plans.first().is_some_and(|plan| plan.form == Form::Dense);
+        let shape = if is_dense { vec![entries.len().isqrt(); 2] } else { vec![entries.len()] };
+        Ok(ArrayViewD::from_shape(shape, entries).expect("the shape has no more entries"))
     }
 
     pub(crate) fn low_rank(&self, chain: usize) -> Option<&[Tensor; 3]> {
@@ -382,7 +405,7 @@ mod tests {
         assert_eq!((fit.divergences(), fit.max_depth_hits(), fit.leapfrogs()), (2, 1, 1000));
         assert_eq!(fit.sampling_time(), Duration::from_millis(3500));
         assert_eq!(fit.step_sizes(), [0.25, 0.25]);
-        assert_eq!(fit.inverse_metric(1).unwrap(), [1.5, 2e-9]);
+        assert_eq!(fit.inverse_metric(1).unwrap(), ndarray::array![1.5, 2e-9].into_dyn());
         assert_eq!(
             format!("{fit:?}"),
             "Fit { model: \"example\", chains: 2, draws_per_chain: 4, quantities: 7, divergences: 2, .. }"

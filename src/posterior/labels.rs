@@ -9,13 +9,13 @@ use rustc_hash::FxHashMap;
 
 use super::fit::{Fit, Layout, STATISTICS};
 use crate::address::Address;
-use crate::data::{listed, Axis};
+use crate::data::{listed, NamedAxis};
 use crate::ir::unravel;
 use crate::model::Variable;
 use crate::{Error, ErrorKind, Result};
 
 /// The labelled axes of each address, up to the last that has labels.
-pub(crate) type Labels = FxHashMap<String, Vec<Option<Axis>>>;
+pub(crate) type Labels = FxHashMap<String, Vec<Option<NamedAxis>>>;
 
 impl Fit {
     /// Names the entries of one axis of a value, so that the summary says `alpha[Hennepin]` and that address finds them.
@@ -25,17 +25,16 @@ impl Fit {
     /// # Errors
     /// [`ErrorKind::Address`] for an unknown address, and [`ErrorKind::Shape`] if the value has no such axis or its length
     /// is not the number of labels.
-    pub fn label(&mut self, address: &str, axis: usize, labels: &Axis) -> Result<()> {
+    pub fn label(&mut self, address: &str, axis: usize, labels: &NamedAxis) -> Result<()> {
         self.layout.label(address, axis, labels)
     }
 
     /// The labels of one axis of a value, if it has any.
-    pub fn labels(&self, address: &str, axis: usize) -> Option<&Axis> {
+    pub fn labels(&self, address: &str, axis: usize) -> Option<&NamedAxis> {
         self.layout.axis(address, axis)
     }
 
     /// The name that people see for a column of the stored draws: `lp__`, `mu`, `m[1,2]` or `alpha[Hennepin]`.
-    #[allow(dead_code)]
     pub(crate) fn column_name(&self, column: usize) -> String {
         match self.layout.variables().find(|(own, first)| (*first..first + own.size()).contains(&column)) {
             Some((variable, first)) => self.element_name(variable, column - first),
@@ -58,7 +57,7 @@ impl Fit {
 }
 
 impl Layout {
-    pub(super) fn label(&mut self, address: &str, axis: usize, labels: &Axis) -> Result<()> {
+    pub(super) fn label(&mut self, address: &str, axis: usize, labels: &NamedAxis) -> Result<()> {
         let (_, shape) = self.locate(&Address { path: address.to_owned(), indices: vec![] })?;
         if shape.get(axis) != Some(&labels.len()) {
             let (count, name) = (labels.len(), labels.name());
@@ -72,7 +71,7 @@ impl Layout {
         Ok(())
     }
 
-    pub(super) fn axis(&self, address: &str, axis: usize) -> Option<&Axis> {
+    pub(super) fn axis(&self, address: &str, axis: usize) -> Option<&NamedAxis> {
         self.labels.get(address)?.get(axis)?.as_ref()
     }
 
@@ -142,7 +141,7 @@ mod tests {
     fn labelled(labels: &[&str]) -> Fit {
         let variables = vec![variable("mu", &[]), variable("m", &[2, labels.len()])];
         let mut fit = fit_of(variables, 1, 1, |_, _, position| position as f64);
-        fit.label("m", 1, &Axis::new("county", labels).unwrap()).unwrap();
+        fit.label("m", 1, &NamedAxis::new("county", labels).unwrap()).unwrap();
         fit
     }
 
@@ -163,7 +162,7 @@ mod tests {
     #[test]
     fn labels_that_do_not_fit_are_errors() {
         let mut fit = labelled(&["Anoka", "Hennepin", "Ramsey"]);
-        let pair = Axis::new("pair", ["a", "b"]).unwrap();
+        let pair = NamedAxis::new("pair", ["a", "b"]).unwrap();
         for (error, kind, why) in [
             (
                 fit.label("m", 1, &pair).err(),
@@ -177,7 +176,7 @@ mod tests {
             (fit.draws("M[0,Anoka]").err(), ErrorKind::Address, "did you mean `m`?"),
             (fit.draws("m[0,]").err(), ErrorKind::Address, "an index is missing"),
             (fit.draws("m[0,3]").err(), ErrorKind::Index, "out of range"),
-            (Axis::new("pair", ["a", "a"]).err(), ErrorKind::Data, "\"a\" twice"),
+            (NamedAxis::new("pair", ["a", "a"]).err(), ErrorKind::Data, "\"a\" twice"),
         ] {
             let error = error.expect(why);
             assert!(error.kind() == kind && error.to_string().contains(why), "{error}");

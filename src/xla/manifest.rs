@@ -1,4 +1,4 @@
-//! What `manifest.json` holds. `xla/exported.py` reads it.
+//! What `manifest.json` holds. `xla/manifest.py` reads it.
 
 use std::collections::BTreeMap;
 

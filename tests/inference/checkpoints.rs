@@ -33,7 +33,7 @@ fn bits(fit: &Fit) -> Vec<u64> {
     for address in fit.addresses().into_iter().chain(statistics) {
         values.extend(draws(fit, address).into_iter().chain(fit.warmup_draws(address).into_iter().flatten()));
     }
-    values.extend((0..fit.chains()).flat_map(|chain| fit.inverse_metric(chain).unwrap()));
+    values.extend((0..fit.chains()).flat_map(|chain| fit.inverse_metric(chain).unwrap().to_slice().unwrap()));
     let counts = [fit.divergences(), fit.max_depth_hits(), fit.max_steps_hits()].map(|count| count as u64);
     values.into_iter().map(f64::to_bits).chain(counts).chain([fit.leapfrogs(), fit.seed()]).collect()
 }
@@ -216,7 +216,7 @@ fn a_checkpoint_of_format_1_resumes() {
 
     // The window of iterations 100 to 149 sets the metric, and the fixture holds the moments of its first 20.
     let variance = warmup.slice(ndarray::s![0, 100..150, 1]).var(1.0);
-    assert_close(fit.inverse_metric(0).unwrap()[2], (50.0 * variance + 5e-3) / 55.0);
+    assert_close(fit.inverse_metric(0).unwrap().to_slice().unwrap()[2], (50.0 * variance + 5e-3) / 55.0);
 
     // Dual averaging began again at iteration 100, and has taken in 20 shortfalls.
     let shortfall: f64 = (100..120).map(|row| 0.8 - saved(row, 1)).sum();
@@ -238,7 +238,7 @@ fn checkpoints_of_format_1_resume_with_each_kind_of_correction() {
         let infer = Infer::new(&model).given(choices! { "y": 0.0 }).warmup(200).draws(50).thin(60).seed(3);
         let (fit, _) = resumed_fixture(infer, folder);
         // Each variance is 1 − 1 / (n + 0.01). A diagonal metric alone would leave steps of about 0.3 and 0.1.
-        let (metric, step_size) = (fit.inverse_metric(0).unwrap(), fit.step_sizes()[0]);
+        let (metric, step_size) = (fit.inverse_metric(0).unwrap().to_slice().unwrap(), fit.step_sizes()[0]);
         assert!((metric[0] / (1.0 - 1.0 / (n as f64 + 0.01)) - 1.0).abs() < 0.2, "{metric:?}");
         assert!(step_size > if n == 2 { 0.7 } else { 0.25 }, "{step_size}");
     }

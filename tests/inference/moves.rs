@@ -16,7 +16,7 @@ fn started<R>(model: Model<impl Fn() -> R>, given: Choices) -> (CompiledModel, T
 }
 
 fn addresses(choices: &Choices) -> Vec<&str> {
-    choices.addresses().collect()
+    choices.addresses()
 }
 
 #[gen]

@@ -72,13 +72,16 @@ fn long_steps_and_a_low_threshold_leave_hmc_exact() {
 fn a_dense_metric_learns_the_covariance_and_can_start_another_fit() {
     let [dense, diagonal] = [Metric::dense(), Metric::diagonal()].map(|it| fit(Nuts::new().metric(it), 4000, 100));
     // The last window has 2,300 draws. Even if a third are effective, an entry's error has an sd below 0.05.
-    let learnt = dense.inverse_metric(2).unwrap();
+    let learnt = dense.inverse_metric(2).unwrap().to_slice().unwrap();
     assert!(learnt.len() == 4 && learnt.iter().zip(COVARIANCE.as_flattened()).all(|(a, b)| (a - b).abs() < 0.2));
     assert!(dense.step_sizes()[2] > 1.5 * diagonal.step_sizes()[2]);
     for first in [dense, diagonal] {
         let step_size = first.step_sizes()[2];
         let second = fit(Nuts::new().metric(Metric::from_fit(&first, 2).unwrap()).step_size(step_size), 0, 4000);
-        let (found, expected) = (second.inverse_metric(0).unwrap(), first.inverse_metric(2).unwrap());
+        let (found, expected) = (
+            second.inverse_metric(0).unwrap().to_slice().unwrap(),
+            first.inverse_metric(2).unwrap().to_slice().unwrap(),
+        );
         assert_eq!((found.len(), second.step_sizes()), (expected.len(), vec![step_size; 4]));
         found.iter().zip(expected).for_each(|(&found, &expected)| assert_close(found, expected));
         assert_posterior(&second);
@@ -87,7 +90,7 @@ fn a_dense_metric_learns_the_covariance_and_can_start_another_fit() {
 
 #[test]
 fn warmup_leaves_a_fixed_metric_alone() {
-    let kept = |metric| fit(Nuts::new().metric(metric), 200, 0).inverse_metric(1).unwrap().to_vec();
+    let kept = |metric| fit(Nuts::new().metric(metric), 200, 0).inverse_metric(1).unwrap().to_slice().unwrap().to_vec();
     assert_eq!(kept(Metric::identity()), [1.0, 1.0]);
     assert_eq!(kept(Metric::from_inverse_diagonal(&vec![4.0, 0.25])), [4.0, 0.25]);
     assert_eq!(kept(Metric::from_inverse(&array![[4.0, 2.0], [2.0, 10.0]])), [4.0, 2.0, 2.0, 10.0]);
@@ -130,7 +133,7 @@ fn without_a_final_window_the_adapted_step_size_is_kept() {
             let sampler = Nuts::new().metric(metric.clone()).windows(0, first, 0);
             let fit = infer!(scaled(sd, 3), sampler = sampler, warmup = 300, keep_warmup = true, seed = 1).unwrap();
             let (tried, used) = (fit.warmup_draws("stepsize__").unwrap(), fit.draws("stepsize__").unwrap());
-            let (step_size, variance) = (fit.step_sizes()[0], fit.inverse_metric(0).unwrap()[0]);
+            let (step_size, variance) = (fit.step_sizes()[0], fit.inverse_metric(0).unwrap().to_slice().unwrap()[0]);
             assert!(variance != 1.0 && step_size != 1.0 && tried[[0, 0]] != step_size);
             assert!(used[[0, 0]] == step_size && used[[0, 999]] == step_size);
             let acceptance = fit.draws("accept_stat__").unwrap().mean().unwrap();
@@ -149,7 +152,7 @@ fn the_shortest_windows_and_warmups_leave_finite_positive_values() {
     for [before, first, after] in windows {
         let sampler = Hmc::trajectory_length(1.0).metric(Metric::dense()).windows(before, first, after);
         let fit = fit(sampler, before + first + after, 1);
-        let metric = fit.inverse_metric(0).unwrap();
+        let metric = fit.inverse_metric(0).unwrap().to_slice().unwrap();
         assert!([fit.step_sizes()[0], metric[0], metric[3]].iter().all(|&x| x > 0.0 && x.is_finite()));
         assert_eq!(metric == [1.0, 0.0, 0.0, 1.0], first < 2);
     }

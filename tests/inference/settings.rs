@@ -17,7 +17,7 @@ fn bits(fit: &Fit, chain: usize) -> Vec<u64> {
     let statistics = ["lp__", "accept_stat__", "stepsize__", "treedepth__", "n_leapfrog__", "divergent__", "energy__"];
     let own = |address| fit.draws(address).unwrap().index_axis_move(Axis(0), chain);
     let values = fit.addresses().into_iter().chain(statistics).flat_map(own);
-    values.chain(fit.inverse_metric(chain).unwrap().iter().copied()).map(f64::to_bits).collect()
+    values.chain(fit.inverse_metric(chain).unwrap().to_slice().unwrap().iter().copied()).map(f64::to_bits).collect()
 }
 
 #[test]
@@ -51,7 +51,10 @@ fn the_number_of_draws_changes_neither_the_warmup_nor_the_earlier_draws() {
     assert_eq!(few.draws("x").unwrap(), many.draws("x").unwrap().slice(s![.., ..10, ..]).into_dyn());
     for fit in [none, few] {
         assert_eq!(fit.step_sizes(), many.step_sizes());
-        assert_eq!(fit.inverse_metric(3).unwrap(), many.inverse_metric(3).unwrap());
+        assert_eq!(
+            fit.inverse_metric(3).unwrap().to_slice().unwrap(),
+            many.inverse_metric(3).unwrap().to_slice().unwrap()
+        );
     }
 }
 
@@ -68,7 +71,7 @@ fn every_short_warmup_keeps_the_step_size_that_it_adapted() {
         let fit = infer!(scaled(1e-4), sampler = sampler, chains = 2, warmup = warmup, draws = 5, seed = 1).unwrap();
         for (chain, (used, step)) in draws(&fit, "stepsize__").chunks(5).zip(fit.step_sizes()).enumerate() {
             // Whether it is diagonal or dense, these are the variances.
-            let metric = fit.inverse_metric(chain).map(|all| [all[0], all[all.len() - 1]]).unwrap();
+            let metric = fit.inverse_metric(chain).unwrap().to_slice().map(|all| [all[0], all[all.len() - 1]]).unwrap();
             assert!(metric.iter().all(|&variance| variance > 0.0 && variance.is_finite()));
             assert_eq!(metric == [1.0, 1.0], warmup < 20);
             // A reset to 1 would be some thousand times the posterior's scale.

@@ -71,5 +71,5 @@ fn debugging_prints_the_values_of_each_iteration() {
     assert_eq!(printed("iteration"), (0..35).map(f64::from).collect::<Vec<_>>());
     assert_eq!((printed("position"), printed("stepsize__")), (kept("x"), kept("stepsize__")));
     assert_eq!(printed("gradient"), kept("x").iter().map(|x| -x).collect::<Vec<_>>());
-    assert_close(printed("metric_factor")[34].powi(2), fit.inverse_metric(0).unwrap()[0]);
+    assert_close(printed("metric_factor")[34].powi(2), fit.inverse_metric(0).unwrap().to_slice().unwrap()[0]);
 }

@@ -23,7 +23,7 @@ fn weights_use_the_draw_of_each_run() {
     let (model, mut rng) = (blurred().compile().unwrap(), rng());
     let likelihood = |trace: &Trace| ln_normal(2.0, trace.scalar("seen").unwrap(), 1.0);
     let (old, weight) = model.generate(&choices! { "y": 2.0 }, &mut rng).unwrap();
-    assert_eq!(old.choices().addresses().collect::<Vec<_>>(), ["x", "y"]);
+    assert_eq!(old.choices().addresses(), ["x", "y"]);
     assert_close(weight, likelihood(&old));
     assert_close(old.score(), weight + ln_normal(old.scalar("x").unwrap(), 0.0, 1.0));
     let (new, weight) = model.regenerate(&old, &select![], &mut rng).unwrap();

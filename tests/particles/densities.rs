@@ -46,12 +46,12 @@ fn positions_and_choices_map_to_each_other() {
     let (density, position) = (density(), [2f64.ln(), 3f64.ln(), 0.4, -1.0, 7.0, 8.0]);
     assert_eq!(density.coordinates(), ["scale", "inside", "p.0", "p.1", "y[0]", "y[2]"]);
     let (latents, records) = (density.constrain(&position).unwrap(), density.records(&position).unwrap());
-    assert_eq!(latents.addresses().collect::<Vec<_>>(), ["scale", "inside", "p", "y"]);
+    assert_eq!(latents.addresses(), ["scale", "inside", "p", "y"]);
     for (address, sum) in [("scale", 2.0), ("inside", 1.5), ("p", 1.0), ("y[2]", 8.0)] {
         assert_close(latents.get(address).unwrap().sum(), sum);
     }
     assert!(latents.get("y[1]").is_err());
-    assert_eq!(records.addresses().collect::<Vec<_>>(), ["gap"]);
+    assert_eq!(records.addresses(), ["gap"]);
     assert_close(records.get("gap").unwrap().sum(), 0.5);
     let again = density.unconstrain(&latents).unwrap();
     assert_eq!(again.len(), position.len());

@@ -123,6 +123,18 @@ fn a_proposal_must_fit_the_step() {
     }
 }
 
+#[gen]
+fn clipped() {
+    sample!("level", Normal::new(0.0, 1.0).censor(0.0, f64::INFINITY));
+}
+
+#[test]
+fn a_proposal_with_point_masses_cannot_stand_for_a_density() {
+    let builder = ParticleFilter::builder(first(), |x, ()| sometimes(x));
+    let mut filter = builder.proposal(|_, ()| clipped()).start(&choices! {}, &mut rng()).unwrap();
+    assert_says(filter.step((), &choices! {}, &mut rng()).unwrap_err(), ErrorKind::Unsupported, "point masses");
+}
+
 #[test]
 fn every_particle_must_reach_an_observation() {
     let mut filter = ParticleFilter::builder(first(), |x, ()| sometimes(x)).start(&choices! {}, &mut rng()).unwrap();

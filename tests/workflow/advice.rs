@@ -33,11 +33,11 @@ fn centred_eight_schools_names_tau_and_the_site_to_non_centre() {
         let (summary, count) = (fit.summary(), format!("{} of 4000 transitions", fit.divergences()));
         let says = ["`tau`", "`.non_centered()` on the distribution of `theta`", file!()];
         if fit.divergences() == 0 {
-            assert!(summary.advice().iter().any(|it| it.non_center() == Some("theta")), "{summary}");
+            assert!(summary.advice().iter().any(|it| it.site_to_non_center() == Some("theta")), "{summary}");
             continue;
         }
         let found = advice(&summary, Concern::Divergences, &[&says[..], &[&count, "a funnel"]].concat());
-        assert_eq!(found.non_center(), Some("theta"));
+        assert_eq!(found.site_to_non_center(), Some("theta"));
         assert!(!found.quantities().contains(&"precision".to_owned()), "{found}");
         clustered += usize::from(found.to_string().contains("They cluster where `tau` is low"));
     }
@@ -57,7 +57,7 @@ fn a_site_that_is_non_centred_is_not_blamed() {
     let sampler = Nuts::new().target_accept(0.3);
     let summary = infer!(schools(false), given = { "y": EFFECTS }, sampler = sampler, seed = 1).unwrap().summary();
     advice(&summary, Concern::Divergences, &["`target_accept(0.95)`"]);
-    assert!(summary.advice().iter().all(|it| it.non_center().is_none()), "{summary}");
+    assert!(summary.advice().iter().all(|it| it.site_to_non_center().is_none()), "{summary}");
 }
 
 #[gen]
@@ -79,7 +79,7 @@ fn of_two_hierarchies_the_funnel_is_named() {
     let fit = infer!(two_hierarchies(), given = { "y": EFFECTS }, sampler = sampler, seed = 1).unwrap();
     let summary = fit.summary();
     let found = advice(&summary, Concern::Divergences, &["`free/log_scale` is low"]);
-    assert_eq!(found.non_center(), Some("free/effect"));
+    assert_eq!(found.site_to_non_center(), Some("free/effect"));
 }
 
 #[test]
@@ -88,7 +88,7 @@ fn a_wide_funnel_has_a_low_e_bfmi() {
     let (summary, e_bfmi) = (fit.summary(), fit.e_bfmi());
     let low: Vec<usize> = (0..4).filter(|&chain| e_bfmi[chain] < 0.3).collect();
     assert_eq!(advice(&summary, Concern::Energy, &["E-BFMI is 0."]).chains(), low);
-    assert!(summary.advice().iter().any(|it| it.non_center() == Some("effect")), "{summary}");
+    assert!(summary.advice().iter().any(|it| it.site_to_non_center() == Some("effect")), "{summary}");
 }
 
 #[gen]

@@ -2,13 +2,10 @@
 
 use std::ops::Range;
 
-use rand::RngExt;
-
 use crate::address::Address;
 use crate::backend::Compiled;
-use crate::infer::{first_start, unusable, Source};
-use crate::ir::random::Stream;
-use crate::ir::{interpret, Tensor};
+use crate::infer::{first_start, Candidates};
+use crate::ir::Tensor;
 use crate::model::Target;
 use crate::optimize::optimize;
 use crate::{Choices, Error, ErrorKind, LogDensity, Result};
@@ -103,31 +100,13 @@ impl Objective {
 
     /// Searches as a sampler does.
     pub(super) fn start(&self, given: Option<&Choices>, key: u64) -> Result<Point> {
-        let with_given =
-            given.map(|given| optimize(&self.target().starting_at(given)?)).transpose().map_err(unusable)?;
-        let (dimension, mut density, mut prior) = (self.target().dimension, self.density.clone(), None);
-        let attempt = |source, stream: u64| {
-            let mut candidate = match source {
-                Source::Box(radius) => {
-                    let mut stream = Stream::new(key, stream);
-                    Tensor::of(&[dimension], (0..dimension).map(|_| stream.random_range(-radius..radius)))
-                }
-                Source::Prior => {
-                    let prior = prior.get_or_insert_with(|| Compiled::new(&optimize(&self.target().prior_start()?)?));
-                    let args = [key, stream].map(|word| Tensor::scalar(word as i64));
-                    let Some(draw) = prior.as_ref().ok().and_then(|it| it.call(&args).ok()?.pop()) else {
-                        return Ok(None);
-                    };
-                    draw
-                }
+        let (candidates, mut density) = (Candidates::new(self.target(), given)?, self.density.clone());
+        let attempt = |source, stream| {
+            let examine = |candidate: Result<Tensor>| match candidate {
+                Ok(position) => Ok(Point::at(&mut density, position.to_f64s())?.ok_or(Ok(position))),
+                Err(error) => Ok(Err(Err(error))),
             };
-            if let Some(function) = &with_given {
-                match interpret(function, vec![candidate]) {
-                    Ok(mut results) => candidate = results.remove(0),
-                    Err(error) => return Ok(Some(Err(Err(error)))),
-                }
-            }
-            Ok(Some(Point::at(&mut density, candidate.to_f64s())?.ok_or(Ok(candidate))))
+            candidates.draw(self.target(), source, key, stream).map(examine).transpose()
         };
         first_start(given.is_some(), attempt, |flaw| flaw.map_or_else(|error| error, |it| self.explain(&it.to_f64s())))
     }

@@ -102,6 +102,21 @@ fn no_pass_folds_hoists_or_vectorises_a_collective() {
     assert_eq!(run(&function, &args), each(|k| vector(&[4.0, 180.0, 270.0, 56.0, 96.0, f64::from(k < 2)])));
 }
 
+#[test]
+fn the_public_exchanges_take_their_axes_in_order() {
+    let args = each(|k| reals(&[4, 3], k as u64));
+    let function = traced(&args[0], |x| {
+        let replicas = Replicas::all(4);
+        vec![replicas.all_gather(Real(x[0]), 1).0, replicas.all_to_all(Real(x[0]), 0, 1).0]
+    });
+    for (k, results) in interpret_replicas(&function, args.clone()).unwrap().iter().enumerate() {
+        // Row k of each replica's array, side by side.
+        let row: Vec<f64> = args.iter().flat_map(|own| own[0].to_f64s()[3 * k..][..3].to_vec()).collect();
+        assert_eq!((results[0].shape(), &results[0].to_f64s()[12 * k..][..12]), (&[4, 12][..], &row[..]));
+        assert_eq!(results[1], Tensor::of(&[1, 12], row));
+    }
+}
+
 /// The sum over the replicas of their first results.
 fn total(function: &Function, args: &Each) -> f64 {
     interpret_replicas(function, args.clone()).unwrap().iter().map(|results| results[0].get(0).to_f64()).sum()

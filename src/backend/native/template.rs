@@ -16,6 +16,7 @@ use crate::ir::{
     drop_dead_code, trace, Block, Check, Env, Function, Inst, Node, Op, Options, Replay, Severity, Shared, Strategy,
     Type, Value,
 };
+use crate::optimize::journal::without;
 use crate::optimize::optimize;
 use crate::{Error, ErrorKind, Result};
 
@@ -120,7 +121,8 @@ impl Template {
         let check = |check: &Shared<Check>| Shared::new(Check { describe: Box::new(|_| unlinked()), ..**check });
         let checks: Vec<_> = outline.checks.iter().map(check).collect();
         let detach = Detach { env: Env::new(function), outline, callees: &callees, checks: &checks };
-        let optimized = optimize(&detach.run(Options::default())?)?;
+        // All models share it, whichever rewrites they switch off.
+        let optimized = without(Default::default(), || optimize(&detach.run(Options::default())?))?;
 
         let mut unit = Unit::new(Kernels::best());
         let interfaces: Vec<Interface> = callees.iter().map(|callee| unit.declare(callee)).collect();

@@ -6,14 +6,14 @@ use rustc_hash::FxHashMap;
 use unicode_normalization::UnicodeNormalization;
 
 use super::{folded, Column};
-use crate::data::{listed, shown, Axis};
+use crate::data::{listed, shown, NamedAxis};
 use crate::Result;
 
 /// A column of labels, as an index for each row and the labels that the indices stand for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Factor {
     indices: Vec<usize>,
-    axis: Axis,
+    axis: NamedAxis,
 }
 
 impl Factor {
@@ -23,7 +23,7 @@ impl Factor {
     }
 
     /// The labels, under the name of the column, for [`Fit::label`](crate::Fit::label).
-    pub fn axis(&self) -> &Axis {
+    pub fn axis(&self) -> &NamedAxis {
         &self.axis
     }
 
@@ -35,7 +35,7 @@ impl Factor {
 
 impl Column<'_> {
     /// The distinct labels, in order. Two that are probably one label typed in two ways are an error.
-    pub(super) fn axis(&self) -> Result<Axis> {
+    pub(super) fn axis(&self) -> Result<NamedAxis> {
         let mut first_rows: FxHashMap<&str, usize> = FxHashMap::default();
         for (row, cell) in self.cells().enumerate() {
             first_rows.entry(cell.ok_or_else(|| self.missing(row, "label", MISSING_LABEL))?).or_insert(row);
@@ -50,10 +50,10 @@ impl Column<'_> {
             );
             return Err(self.error(b.row, why));
         }
-        Axis::new(self.name(), labels.into_iter().map(|label| label.text))
+        NamedAxis::new(self.name(), labels.into_iter().map(|label| label.text))
     }
 
-    pub(super) fn factor(&self, axis: &Axis) -> Result<Factor> {
+    pub(super) fn factor(&self, axis: &NamedAxis) -> Result<Factor> {
         let index = |(row, cell): (usize, Option<&str>)| {
             let text = self.text(row);
             let found = axis.index_of(text).or_else(|| axis.index_of(&text.nfc().collect::<String>()));

@@ -18,7 +18,7 @@ use numbers::{resembles_number, share_a_unit, truth, Notation};
 
 use super::indices::whole;
 use super::source::Source;
-use super::{listed, shown, Axis};
+use super::{listed, shown, NamedAxis};
 #[cfg(doc)]
 use crate::ErrorKind;
 use crate::{Error, Result};
@@ -94,8 +94,8 @@ impl Table {
     }
 
     /// The names of the columns, as the header has them.
-    pub fn names(&self) -> &[String] {
-        &self.names
+    pub fn names(&self) -> Vec<&str> {
+        self.names.iter().map(String::as_str).collect()
     }
 
     /// The header's spelling of a name.
@@ -165,7 +165,7 @@ impl Table {
     ///
     /// # Errors
     /// If a cell is not exactly one of the labels.
-    pub fn factor_with(&self, name: &str, axis: &Axis) -> Result<Factor> {
+    pub fn factor_with(&self, name: &str, axis: &NamedAxis) -> Result<Factor> {
         self.column(name)?.factor(axis)
     }
 

@@ -4,7 +4,7 @@ use std::f64::consts::LN_2;
 
 use crate::dist::last_axis;
 use crate::dist::parameter::ln_gamma_draws;
-use crate::ir::{Dtype, Node};
+use crate::ir::{epsilon, Dtype, Node};
 use crate::lang::linalg::matrix::{self, diagonal, with_diagonal};
 use crate::lang::{Key, Real};
 
@@ -34,5 +34,5 @@ pub(super) fn pulled_inside(factor: Node) -> Node {
 /// A matrix of order k whose diagonal is raised by this factor has a Cholesky factor in spite of all rounding, which
 /// moves the eigenvalues of its correlations by at most about k·(k + 1)·ε in forming it and factorising it together.
 pub(super) fn margin(k: usize) -> f64 {
-    1.0 + 2.0 * k as f64 * (k as f64 + 1.0) * f64::EPSILON
+    1.0 + 2.0 * k as f64 * (k as f64 + 1.0) * epsilon()
 }

@@ -1,7 +1,7 @@
 //! The Dirichlet-multinomial distribution.
 
 use super::multinomial::{categories, draw_counts, ln_poisson};
-use super::{batch_of, constructed, density, ln_rising, per_vector};
+use super::{at_caller, batch_of, density, ln_rising, per_vector};
 use crate::dist::last_axis::{self, restored};
 use crate::dist::parameter::Domain;
 use crate::dist::site::{lifted, Family};
@@ -24,7 +24,7 @@ impl DirichletMultinomial {
     /// The last axis of `concentration` holds one vector α. The counts that are observed must sum to `trials`.
     #[track_caller]
     pub fn new(trials: impl Into<Int>, concentration: impl Into<Real>) -> DirichletMultinomial {
-        constructed(|| {
+        at_caller(|| {
             let concentration = categories(NAME, concentration.into());
             DirichletMultinomial { trials: trials.into(), concentration }.validated()
         })

@@ -1,6 +1,6 @@
 //! Priors of density 1 over sets of vectors and matrices.
 
-use super::{checked_size, constructed};
+use super::{at_caller, checked_size};
 use crate::dist::support::Joint;
 use crate::dist::{self, Custom, Density, Values};
 use crate::lang::Real;
@@ -34,7 +34,7 @@ macro_rules! constructors {
         $(#[$doc])*
         #[track_caller]
         pub fn $name(size: usize) -> impl Density<Value = Real> + Copy {
-            let size = constructed(|| checked_size(concat!("Flat::", stringify!($name)), Joint::$set, size));
+            let size = at_caller(|| checked_size(concat!("Flat::", stringify!($name)), Joint::$set, size));
             Flat { values: Values::$values, size, rank: Joint::$set.event_rank() }
         }
     )*};

@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use super::bartlett::{self, row_numbers};
-use super::{checked_size, constructed, density, ln_rising, per_event, per_vector};
+use super::{at_caller, checked_size, density, ln_rising, per_event, per_vector};
 use crate::dist::parameter::Domain;
 use crate::dist::site::Family;
 use crate::dist::support::Joint;
@@ -28,13 +28,13 @@ impl Lkj {
     /// Over the matrix R itself.
     #[track_caller]
     pub fn new(size: usize, eta: impl Into<Real>) -> Lkj {
-        constructed(|| Lkj::of(Joint::Correlation, size, eta.into()))
+        at_caller(|| Lkj::of(Joint::Correlation, size, eta.into()))
     }
 
     /// Over the lower triangular L with L·Lᵀ = R. This is faster, and stays accurate when R is nearly singular.
     #[track_caller]
     pub fn cholesky(size: usize, eta: impl Into<Real>) -> Lkj {
-        constructed(|| Lkj::of(Joint::CorrelationFactor, size, eta.into()))
+        at_caller(|| Lkj::of(Joint::CorrelationFactor, size, eta.into()))
     }
 
     fn of(set: Joint, size: usize, eta: Real) -> Lkj {

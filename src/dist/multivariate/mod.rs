@@ -15,8 +15,6 @@ mod spherical;
 mod wishart;
 mod zero_sum;
 
-use std::panic::Location;
-
 pub use dirichlet_multinomial::DirichletMultinomial;
 pub use hidden_markov::HiddenMarkov;
 pub use lkj::Lkj;
@@ -33,19 +31,10 @@ use super::support::Joint;
 use super::univariate::common_shape;
 use crate::ir::{element_count, trace, Node};
 use crate::lang::linalg::matrix::leading;
+use crate::lang::misfit;
 use crate::lang::special::ln_rising;
-use crate::lang::Real;
+use crate::lang::{at_caller, Real};
 use crate::{Error, ErrorKind};
-
-/// Gives all that a constructor traces the line of the user's call.
-#[track_caller]
-fn constructed<T>(body: impl FnOnce() -> T) -> T {
-    trace::pinned(Location::caller(), body)
-}
-
-fn misfit(message: String) -> Node {
-    trace::fail(Error::new(ErrorKind::Shape, message))
-}
 
 /// The batch that parameters fill. Each comes with the number of its axes that one event takes.
 fn batch_of(family: &str, parameters: &[(Node, usize)]) -> Vec<usize> {

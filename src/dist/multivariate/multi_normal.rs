@@ -1,7 +1,7 @@
 //! The multivariate normal distribution.
 
 use super::scale::{Form, Scale};
-use super::{batch_of, constructed, density};
+use super::{at_caller, batch_of, density};
 use crate::dist::normal::LN_SQRT_TAU;
 use crate::dist::parameter::Domain;
 use crate::dist::site::location_scale::{ln_standard_normal, LocationScale};
@@ -27,19 +27,19 @@ impl MultiNormal {
     /// With a symmetric, positive definite `covariance` Σ.
     #[track_caller]
     pub fn new(location: impl Into<Real>, covariance: impl Into<Real>) -> MultiNormal {
-        constructed(|| MultiNormal::of(location.into(), Form::Matrix("covariance"), covariance.into()))
+        at_caller(|| MultiNormal::of(location.into(), Form::Matrix("covariance"), covariance.into()))
     }
 
     /// With Σ = L·Lᵀ, for a lower triangular `factor` L whose diagonal is positive.
     #[track_caller]
     pub fn cholesky(location: impl Into<Real>, factor: impl Into<Real>) -> MultiNormal {
-        constructed(|| MultiNormal::of(location.into(), Form::Factor, factor.into()))
+        at_caller(|| MultiNormal::of(location.into(), Form::Factor, factor.into()))
     }
 
     /// With a symmetric, positive definite `precision` Σ⁻¹.
     #[track_caller]
     pub fn precision(location: impl Into<Real>, precision: impl Into<Real>) -> MultiNormal {
-        constructed(|| MultiNormal::of(location.into(), Form::Precision, precision.into()))
+        at_caller(|| MultiNormal::of(location.into(), Form::Precision, precision.into()))
     }
 
     fn of(location: Real, form: Form, matrix: Real) -> MultiNormal {

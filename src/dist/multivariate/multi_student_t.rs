@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use super::scale::{Form, Scale};
-use super::{batch_of, constructed, density, ln_rising, per_event};
+use super::{at_caller, batch_of, density, ln_rising, per_event};
 use crate::dist::parameter::{ln_gamma_draws, Domain};
 use crate::dist::site::location_scale::LocationScale;
 use crate::dist::site::{lifted, Family};
@@ -34,13 +34,13 @@ impl MultiStudentT {
     /// With `nu` degrees of freedom, and a symmetric, positive definite `scale` Σ.
     #[track_caller]
     pub fn new(nu: impl Into<Real>, location: impl Into<Real>, scale: impl Into<Real>) -> MultiStudentT {
-        constructed(|| MultiStudentT::of(nu.into(), location.into(), Form::Matrix("scale"), scale.into()))
+        at_caller(|| MultiStudentT::of(nu.into(), location.into(), Form::Matrix("scale"), scale.into()))
     }
 
     /// With Σ = L·Lᵀ, for a lower triangular `factor` L whose diagonal is positive.
     #[track_caller]
     pub fn cholesky(nu: impl Into<Real>, location: impl Into<Real>, factor: impl Into<Real>) -> MultiStudentT {
-        constructed(|| MultiStudentT::of(nu.into(), location.into(), Form::Factor, factor.into()))
+        at_caller(|| MultiStudentT::of(nu.into(), location.into(), Form::Factor, factor.into()))
     }
 
     fn of(nu: Real, location: Real, form: Form, matrix: Real) -> MultiStudentT {

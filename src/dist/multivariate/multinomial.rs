@@ -1,6 +1,6 @@
 //! The multinomial distribution.
 
-use super::{batch_of, constructed, density, misfit, per_vector};
+use super::{at_caller, batch_of, density, misfit, per_vector};
 use crate::dist::last_axis::{self, cumulative_sum, from_front, previous, restored, reversed, to_front};
 use crate::dist::parameter::{check_drawable_count, Domain};
 use crate::dist::site::{lifted, Family};
@@ -26,13 +26,13 @@ impl Multinomial {
     /// With probabilities that sum to 1.
     #[track_caller]
     pub fn new(trials: impl Into<Int>, probabilities: impl Into<Real>) -> Multinomial {
-        constructed(|| Multinomial::of(trials.into(), probabilities.into(), false))
+        at_caller(|| Multinomial::of(trials.into(), probabilities.into(), false))
     }
 
     /// With probabilities in proportion to exp(`logits`). A logit of −∞ rules its category out.
     #[track_caller]
     pub fn logit(trials: impl Into<Int>, logits: impl Into<Real>) -> Multinomial {
-        constructed(|| Multinomial::of(trials.into(), logits.into(), true))
+        at_caller(|| Multinomial::of(trials.into(), logits.into(), true))
     }
 
     fn of(trials: Int, parameter: Real, is_logit: bool) -> Multinomial {

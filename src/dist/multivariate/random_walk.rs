@@ -1,6 +1,6 @@
 //! The Gaussian random walk.
 
-use super::{batch_of, checked_size, constructed, density, per_event, per_vector};
+use super::{at_caller, batch_of, checked_size, density, per_event, per_vector};
 use crate::dist::last_axis::{self, cumulative_sum, joined, part};
 use crate::dist::normal::ln_normal;
 use crate::dist::parameter::Domain;
@@ -28,7 +28,7 @@ impl GaussianRandomWalk {
     /// A vector of `steps` positions, from a start at 0 and with no drift.
     #[track_caller]
     pub fn new(scale: impl Into<Real>, steps: usize) -> GaussianRandomWalk {
-        constructed(|| {
+        at_caller(|| {
             let steps = checked_size(NAME, Joint::Vector, steps);
             GaussianRandomWalk { scale: scale.into(), drift: 0.0.into(), start: 0.0.into(), steps }
         })
@@ -37,13 +37,13 @@ impl GaussianRandomWalk {
     /// Sets the mean of a step.
     #[track_caller]
     pub fn drift(self, drift: impl Into<Real>) -> GaussianRandomWalk {
-        constructed(|| GaussianRandomWalk { drift: drift.into(), ..self }.validated())
+        at_caller(|| GaussianRandomWalk { drift: drift.into(), ..self }.validated())
     }
 
     /// Sets the position before the first step, which is not part of the value.
     #[track_caller]
     pub fn start(self, start: impl Into<Real>) -> GaussianRandomWalk {
-        constructed(|| GaussianRandomWalk { start: start.into(), ..self }.validated())
+        at_caller(|| GaussianRandomWalk { start: start.into(), ..self }.validated())
     }
 
     fn own_shape(&self) -> Vec<usize> {

@@ -4,7 +4,7 @@ use std::f64::consts::{LN_2, PI};
 
 use genjit_kernels::scalar::ln_gamma;
 
-use super::{checked_size, constructed};
+use super::{at_caller, checked_size};
 use crate::dist::site::{Batch, Family};
 use crate::dist::support::Joint;
 use crate::dist::{Density, Support};
@@ -23,7 +23,7 @@ impl UniformSphere {
     /// Over vectors with `size` entries: 2 for a circle.
     #[track_caller]
     pub fn new(size: usize) -> UniformSphere {
-        constructed(|| UniformSphere { size: checked_size(NAME, Joint::UnitVector, size) })
+        at_caller(|| UniformSphere { size: checked_size(NAME, Joint::UnitVector, size) })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use super::{constructed, misfit, UniformSphere, ZeroSumNormal};
+use super::{at_caller, misfit, UniformSphere, ZeroSumNormal};
 use crate::dist::parameter::{require, Domain};
 use crate::dist::site::lifted;
 use crate::dist::univariate::Univariate;
@@ -17,7 +17,7 @@ impl Iid<Normal> {
     /// Conditions each vector on summing to zero, and normalises the density again.
     #[track_caller]
     pub fn sum_to_zero(&self) -> ZeroSumNormal {
-        constructed(|| {
+        at_caller(|| {
             let (scales, size) = self.spherical("sum_to_zero");
             ZeroSumNormal::new(scales, size)
         })
@@ -26,7 +26,7 @@ impl Iid<Normal> {
     /// Conditions each vector on having length 1, which makes it uniform on the sphere whatever its scale.
     #[track_caller]
     pub fn unit_vector(&self) -> Iid<UniformSphere> {
-        constructed(|| {
+        at_caller(|| {
             let (scales, size) = self.spherical("unit_vector");
             Domain::Positive.check("scale", "Normal", scales.0, Severity::Rejects);
             UniformSphere::new(size).iid(scales.shape())

@@ -7,7 +7,7 @@ use std::f64::consts::LN_2;
 
 use super::bartlett::{self, row_numbers};
 use super::scale::{Form, Scale};
-use super::{batch_of, constructed, density, per_event, per_vector};
+use super::{at_caller, batch_of, density, per_event, per_vector};
 use crate::dist::normal::LN_SQRT_TAU;
 use crate::dist::parameter::require;
 use crate::dist::site::{lifted, Family};
@@ -37,13 +37,13 @@ macro_rules! wisharts {
             /// Over the matrix X itself, with `nu` > K − 1 degrees of freedom and a symmetric, positive definite `scale` S.
             #[track_caller]
             pub fn new(nu: impl Into<Real>, scale: impl Into<Real>) -> $Name {
-                $Name(constructed(|| Wisharts::of($is_inverse, nu.into(), Form::Matrix("scale"), scale.into())))
+                $Name(at_caller(|| Wisharts::of($is_inverse, nu.into(), Form::Matrix("scale"), scale.into())))
             }
 
             /// Over the Cholesky factor of X, given the Cholesky `factor` of S.
             #[track_caller]
             pub fn cholesky(nu: impl Into<Real>, factor: impl Into<Real>) -> $Name {
-                $Name(constructed(|| Wisharts::of($is_inverse, nu.into(), Form::Factor, factor.into())))
+                $Name(at_caller(|| Wisharts::of($is_inverse, nu.into(), Form::Factor, factor.into())))
             }
         }
 

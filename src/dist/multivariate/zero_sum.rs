@@ -1,6 +1,6 @@
 //! The normal distribution over vectors that sum to zero.
 
-use super::{checked_size, constructed, density, per_event, per_vector};
+use super::{at_caller, checked_size, density, per_event, per_vector};
 use crate::dist::normal::LN_SQRT_TAU;
 use crate::dist::parameter::Domain;
 use crate::dist::site::location_scale::{ln_standard_normal, LocationScale};
@@ -25,7 +25,7 @@ impl ZeroSumNormal {
     /// Over vectors of length `size`. An array of scales gives independent vectors.
     #[track_caller]
     pub fn new(scale: impl Into<Real>, size: usize) -> ZeroSumNormal {
-        constructed(|| {
+        at_caller(|| {
             ZeroSumNormal { scale: scale.into(), size: checked_size(NAME, Joint::SumToZero, size) }.validated()
         })
     }

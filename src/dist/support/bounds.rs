@@ -1,6 +1,6 @@
 //! Intervals, element by element.
 
-use crate::ir::{Binary, Compare, Node, Op};
+use crate::ir::{epsilon, Binary, Compare, Node, Op};
 use crate::lang::Real;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -97,7 +97,7 @@ impl Bounds {
 
     fn pull_inside_closed(self, x: Node) -> Node {
         // Just over half the spacing of floats at the bound, so that adding it rounds to the next float.
-        let spacing = |bound| Real(bound).abs() * (0.5 * f64::EPSILON * (1.0 + f64::EPSILON)) + f64::MIN_POSITIVE;
+        let spacing = |bound| Real(bound).abs() * (0.5 * epsilon() * (1.0 + epsilon())) + f64::MIN_POSITIVE;
         // A traced bound that turns out infinite stays so.
         let step = |bound| spacing(bound).0.binary(Binary::Min, f64::MAX);
         let least = self.lower.map_or(f64::MIN.into(), |lower| lower + step(lower));

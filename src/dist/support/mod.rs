@@ -218,6 +218,14 @@ impl Support {
         }
     }
 
+    /// Whether a free coordinate that grows without end takes the value to an edge.
+    pub(crate) fn is_bounded(&self) -> bool {
+        match self.kind {
+            Kind::Real => self.pieces.iter().any(|piece| !piece.is_unbounded()),
+            kind => !matches!(kind, Kind::Joint(Joint::Vector | Joint::SumToZero)),
+        }
+    }
+
     /// Whether [`Support::constrain`] takes many points to one value.
     pub(crate) fn is_many_to_one(&self) -> bool {
         self.kind == Kind::Joint(Joint::UnitVector)

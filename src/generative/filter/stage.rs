@@ -18,7 +18,8 @@ use crate::generative::method::Method;
 use crate::generative::CompiledModel;
 use crate::ir::trace::{self, MAX_ELEMENTS};
 use crate::ir::{repeat, Binary, Dtype, Function, Node, Options, Severity, Step, Tensor, Type};
-use crate::model::{Constraints, Kind, Program, Site, SiteId, Slot, State};
+use crate::model::{reached, Constraints, Kind, Program, Site, SiteId, Slot, State};
+use crate::optimize::journal::without;
 use crate::optimize::optimize;
 use crate::{Choices, Error, ErrorKind, Result, Selection};
 
@@ -55,7 +56,9 @@ impl Stage {
             return Err(Error::new(ErrorKind::Limit, message));
         }
         let plan = Plan { layout: &model.layout, state: &state, input: &input, kept: &kept, count };
-        let compile = |function: Result<Function>| Compiled::new(&optimize(&function?)?)?.workspace();
+        let compile = |function: Result<Function>| {
+            without(model.layout.program.switched_off, || Compiled::new(&optimize(&function?)?))?.workspace()
+        };
         let proposal = proposal.map(|program| Proposal::new(program, &plan)).transpose()?;
         let rejuvenate = selection.map(|selection| compile(plan.rejuvenate(selection))).transpose()?;
         let extend = compile(plan.extend(proposal.as_ref()))?;
@@ -108,10 +111,6 @@ struct Plan<'a> {
     input: &'a [Type],
     kept: &'a [(Slot, Type)],
     count: usize,
-}
-
-fn reached(trace: &State, id: SiteId, site: &Site) -> Node {
-    trace.get(&Slot::Reached(id)).copied().unwrap_or_else(|| Node::from(true).broadcast(&site.ty.shape))
 }
 
 /// Inlines a method, and gives its trace and its last result.
@@ -177,11 +176,7 @@ impl Plan<'_> {
             if let Some((proposal, trace)) = &proposed {
                 for (id, site) in self.choices(&self.layout.program) {
                     if let Some([_, flags]) = proposal.constraint(id, trace) {
-                        require(
-                            !flags | reached(&new, id, site),
-                            site,
-                            "it is proposed, but the step does not reach it",
-                        );
+                        require(!flags | reached(&new, id), site, "it is proposed, but the step does not reach it");
                     }
                 }
                 weight = weight - trace[&Slot::Score];
@@ -251,6 +246,7 @@ impl Proposal {
                 let message = format!("the proposal draws {}, but the step has {}", site.ty, wanted.ty);
                 return Err(site.error(ErrorKind::Shape, message));
             }
+            program.require_point_masses_like(id, step, found)?;
             if site.event_rank < wanted.event_rank && !site.always_present {
                 let message = "the step draws this at once, so the proposal cannot leave out parts of it";
                 return Err(site.error(ErrorKind::Unsupported, message));
@@ -273,6 +269,6 @@ impl Proposal {
     /// The values and the flags that a trace of the proposal has for a site of the step.
     fn constraint(&self, site: SiteId, trace: &State) -> Option<[Node; 2]> {
         let id = *self.own.get(&site)?;
-        Some([trace[&Slot::Values(id)], reached(trace, id, &self.layout.program.graph.sites[id])])
+        Some([trace[&Slot::Values(id)], reached(trace, id).broadcast(&self.layout.program.graph.sites[id].ty.shape)])
     }
 }

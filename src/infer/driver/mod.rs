@@ -17,6 +17,7 @@ use super::scheme::Scheme;
 use super::settings::Settings;
 use super::stopping::Stopper;
 use crate::backend::Compiled;
+use crate::optimize::journal::without;
 use crate::posterior::{ChainFiles, Composition, Run};
 use crate::{AddressGraph, Error, ErrorKind, Fit, Result};
 
@@ -75,7 +76,8 @@ pub(super) fn run(scheme: &dyn Scheme, settings: &Settings, goal: Goal, began: I
     }
     let chunk_limit = (CHUNK_NUMBERS / scheme.row_len()).clamp(1, CHUNK_ITERATIONS);
     let first_row = if settings.keeps_warmup || settings.debug { 0 } else { warmup };
-    let compiled = Compiled::optimized(&scheme.chunk(chunk_limit, first_row)?)?;
+    let compiled =
+        without(scheme.program().switched_off, || Compiled::optimized(&scheme.chunk(chunk_limit, first_row)?))?;
     if let Some(folder) = &folder {
         folder.check(
             scheme,

@@ -4,20 +4,14 @@
 //! a move must never weigh one value in both ways.
 
 use super::{Scope, Space};
-use crate::ir::Dtype;
-use crate::model::{Part, Program, SiteId, Statement};
+use crate::model::{Part, Statement};
 use crate::{ErrorKind, Result};
-
-pub(super) fn has_point_masses(program: &Program, id: SiteId) -> bool {
-    let mut distributions = program.graph.statements_of(id).filter_map(|it| it.distribution.as_ref());
-    program.graph.sites[id].ty.dtype == Dtype::F64 && distributions.any(|it| it.free_shape.is_none())
-}
 
 /// Refuses a move that may shift the point masses of a latent whose value it keeps. A move that `redraws` keeps nothing
 /// of what it selects.
 pub(super) fn require_point_masses_stay(space: &Space, scope: &Scope, redraws: bool) -> Result<()> {
     let program = space.program();
-    for id in space.choices().filter(|&id| space.is_latent(id) && has_point_masses(program, id)) {
+    for id in space.choices().filter(|&id| space.is_latent(id) && program.has_point_masses(id)) {
         if redraws && scope.moved.iter().any(|it| it.id == id && it.is_whole()) {
             continue;
         }

@@ -1,12 +1,12 @@
 //! A chain whose iteration is a composition of moves.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::composition::{Carried, Composition};
 use super::passes::replay;
 use super::start::Starts;
 use super::{Block, Now, Report, Sample, Space};
-use crate::backend::Compiled;
+use crate::backend::Lazy;
 use crate::generative::layout::Layout;
 use crate::generative::run::{run, Policy};
 use crate::infer::running::Running;
@@ -16,7 +16,6 @@ use crate::infer::tuner::{Tuner, STEP_SIZE};
 use crate::ir::{branch, interpret, repeat, trace, Dtype, Function, Location, Node, Options, Step, Tensor, Type};
 use crate::lang::{nodes_of, Key};
 use crate::model::{joined, Kind, Program, SiteId, Slot, Variable};
-use crate::optimize::optimize;
 use crate::posterior::{Chain, Engine, MoveTally, STATISTICS};
 use crate::{Choices, Error, ErrorKind, Int, Real, Result};
 
@@ -30,7 +29,7 @@ pub(in crate::infer) struct Composed {
     warmup: usize,
     location: Location,
     /// `(sample…) -> outputs and terms`, computed afresh from the values.
-    evidence: OnceLock<Result<Compiled>>,
+    evidence: Lazy,
 }
 
 impl Composed {
@@ -51,7 +50,7 @@ impl Composed {
             starts,
             warmup: settings.warmup,
             location: settings.location,
-            evidence: OnceLock::new(),
+            evidence: Lazy::default(),
         })
     }
 
@@ -178,15 +177,15 @@ impl Scheme for Composed {
 
     fn evidence(&self, chain: &Running) -> Result<Vec<f64>> {
         let space = self.space();
-        let compiled = self.evidence.get_or_init(|| {
+        let compiled = self.evidence.get(space.program().switched_off, || {
             let params: Vec<Type> = space.slots.iter().map(|(_, ty)| ty.clone()).collect();
-            Compiled::new(&optimize(&trace::function("evidence", &params, Options::default(), |args| {
+            trace::function("evidence", &params, Options::default(), |args| {
                 let sample = space.unpack(args);
                 let again = run(&space.layout, Policy::Proposal, 0i64.into(), &space.held(&sample));
                 vec![again[&Slot::Score], self.outputs(&sample)]
-            })?)?)
-        });
-        let results = compiled.as_ref().map_err(Clone::clone)?.call(&chain.state[..space.slots.len()])?;
+            })
+        })?;
+        let results = compiled.call(&chain.state[..space.slots.len()])?;
         Ok(results.iter().flat_map(Tensor::to_f64s).collect())
     }
 

@@ -1,6 +1,5 @@
 //! NUTS or HMC on some of the choices, with the rest held fixed.
 
-use super::atoms::has_point_masses;
 use super::space::Picked;
 use super::{Move, Now, Report, Sample, Scope, Space};
 use crate::infer::explainer::Explainer;
@@ -42,7 +41,7 @@ impl Block {
     pub(super) fn new(space: &Space, settings: &Gradient, warmup: usize) -> Result<Block> {
         let kernel = format!("`{}`", settings.name());
         let is_continuous =
-            |&id: &SiteId| space.site(id).ty.dtype == Dtype::F64 && !has_point_masses(space.program(), id);
+            |&id: &SiteId| space.site(id).ty.dtype == Dtype::F64 && !space.program().has_point_masses(id);
         let moved: Vec<Picked> = match &settings.selection {
             Some(selection) => space.select(selection, &kernel)?,
             None => context(space)

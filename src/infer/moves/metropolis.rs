@@ -6,7 +6,7 @@ use super::space::{Sample, Scope, Space};
 use crate::generative::run::{run_within, Extent, Fixed, Policy};
 use crate::ir::{branch, Binary, Node};
 use crate::lang::Key;
-use crate::model::{SiteId, Slot, State};
+use crate::model::{reached, SiteId, Slot, State};
 use crate::{Bool, Real};
 
 /// A run in which the choices that are not fixed have been drawn from the model.
@@ -41,7 +41,7 @@ impl<'a> Candidate<'a> {
 
     /// Flags for the elements of a site that it reaches.
     pub(super) fn reached(&self, id: SiteId) -> Node {
-        self.run.get(&Slot::Reached(id)).copied().unwrap_or_else(|| true.into())
+        reached(&self.run, id)
     }
 
     /// The ln ratio of its density to that of `old`, less the choices that the model itself draws on the way there or

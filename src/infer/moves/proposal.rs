@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::atoms::has_point_masses;
 use super::metropolis::Candidate;
 use super::{Move, Now, Report, Sample, Scope, Space};
 use crate::address::Address;
@@ -13,7 +12,7 @@ use crate::generative::layout::Layout;
 use crate::generative::run::{run_within, Extent, Fixed, Policy};
 use crate::ir::{branch, trace, Binary, Compare, Dtype, Location, Node, Severity, Type};
 use crate::lang::Key;
-use crate::model::{argument, Kind, Program, SiteId, Slot, State};
+use crate::model::{argument, reached, Kind, Program, SiteId, Slot, State};
 use crate::{Bool, Error, ErrorKind, Int, Model, Real, Result};
 
 /// Metropolis–Hastings with a proposal that you write as a `#[gen]` function of the [`Current`] choices.
@@ -97,11 +96,7 @@ fn counterpart(space: &Space, proposal: &Program, own: SiteId) -> Result<SiteId>
     if !space.roles[id].drawn.contains(&true) {
         return Err(site.error(ErrorKind::Address, "it is observed or never reached, so it cannot be proposed"));
     }
-    if has_point_masses(proposal, own) != has_point_masses(space.program(), id) {
-        let message = "it has point masses in only one of the proposal and the model; give both the same ones, or use \
-                       `Resimulate`";
-        return Err(site.error(ErrorKind::Unsupported, message));
-    }
+    proposal.require_point_masses_like(own, space.program(), id)?;
     if !site.always_present && proposal.graph.statements_of(own).any(|it| it.depth > wanted.batch_shape().len()) {
         return Err(site.error(ErrorKind::Unsupported, "a loop may propose part of what the model draws at once"));
     }
@@ -191,10 +186,6 @@ struct Proposal {
     /// Each of its own choices, with the model's.
     sites: Vec<(SiteId, SiteId)>,
     scope: Scope,
-}
-
-fn reached(run: &State, own: SiteId) -> Node {
-    run.get(&Slot::Reached(own)).copied().unwrap_or_else(|| true.into())
 }
 
 impl Proposal {

@@ -8,7 +8,9 @@ use crate::generative::layout::Layout;
 use crate::generative::method::Method;
 use crate::generative::run::Fixed;
 use crate::ir::{Node, Tensor, Type};
-use crate::model::{presence, Constraints, Dependence, Kind, Presence, Program, Site, SiteId, Slot, State, Variable};
+use crate::model::{
+    presence, reached, Constraints, Dependence, Kind, Presence, Program, Site, SiteId, Slot, State, Variable,
+};
 use crate::{Choices, Error, ErrorKind, Result, Selection};
 
 /// The arrays of [`Space::slots`].
@@ -112,7 +114,7 @@ impl Space {
 
     /// Flags for the elements of a site that have a value.
     pub(super) fn present(&self, sample: &Sample, id: SiteId) -> Node {
-        sample.get(&Slot::Reached(id)).copied().unwrap_or_else(|| Node::from(true).broadcast(&self.site(id).ty.shape))
+        reached(sample, id).broadcast(&self.site(id).ty.shape)
     }
 
     /// What holds each choice where it is.

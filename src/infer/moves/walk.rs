@@ -1,6 +1,5 @@
 //! Random-walk Metropolis on the unconstrained scale.
 
-use super::atoms::has_point_masses;
 use super::metropolis::Candidate;
 use super::sweep::Sweep;
 use super::{Move, Now, Report, Sample, Scope, Space};
@@ -51,7 +50,7 @@ impl RandomWalk {
         let picked = space.select(&self.selection, "`RandomWalk`")?;
         for picked in &picked {
             let site = space.site(picked.id);
-            if has_point_masses(space.program(), picked.id) {
+            if space.program().has_point_masses(picked.id) {
                 let message = "it has point masses, which a random walk never lands on; use `Resimulate`";
                 return Err(site.error(ErrorKind::Unsupported, message));
             }

@@ -10,12 +10,8 @@ pub use covariance::GpKernel;
 pub(crate) use factorizations::unpacked;
 pub(crate) use rule::Rule;
 
-use crate::ir::{trace, Node};
-use crate::{Error, ErrorKind};
-
-fn misfit(message: String) -> Node {
-    trace::fail(Error::new(ErrorKind::Shape, message))
-}
+use crate::ir::Node;
+use crate::lang::misfit;
 
 /// `x`, if it is a square matrix or a stack of them. Otherwise the trace fails, and says that `method` needs one.
 fn square(x: Node, method: &str) -> Node {

@@ -1,7 +1,7 @@
 //! What a vector or a matrix must satisfy, and what to say when it does not.
 
 use super::matrix::{column, diagonal, leading, mask, order, row, transposed};
-use crate::ir::{Binary, Compare, Evidence, Node, Severity};
+use crate::ir::{epsilon, Binary, Compare, Evidence, Node, Severity};
 use crate::lang::Real;
 use crate::{Error, ErrorKind};
 
@@ -96,7 +96,7 @@ impl Rule {
     /// Each pivot of the LU factors is more than the rounding error of the terms that were subtracted to give it.
     pub(super) fn invertible(factors: Node) -> Rule {
         let terms = mask(factors, Compare::Lt).select(Real(factors * transposed(factors)).abs().0, 0.0);
-        let noise = last_axes(terms, 1, Binary::Add) * (order(factors) as f64 * f64::EPSILON);
+        let noise = last_axes(terms, 1, Binary::Add) * (order(factors) as f64 * epsilon());
         let holds = Real(diagonal(factors)).abs().gt(Real(noise));
         Rule::new(last_axes(holds.0, 1, Binary::And), &[], |_| {
             "have an inverse, but is singular to rounding error, or not finite".to_owned()

@@ -48,7 +48,7 @@ fn pairs(fit: &Fit, summary: &Summary, ranked: &[&Row]) -> Result<Markup> {
     let advice = summary.advice_on(Concern::Divergences);
     let clustered = advice.and_then(|advice| summary.get(advice.quantities().first()?).ok());
     // A funnel shows between a scale and what it scales.
-    let scaled = advice.and_then(|advice| advice.non_center());
+    let scaled = advice.and_then(|advice| advice.site_to_non_center());
     let scaled = ranked.iter().copied().find(|row| Some(address_of(row.name())) == scaled);
     // A recorded value makes a ridge with what it is computed from, and that troubles no sampler.
     let is_sampled = fit.is_sampled();

@@ -136,7 +136,7 @@ fn worst_figures(fit: &Fit, summary: &Summary) -> Markup {
 fn model(fit: &Fit, summary: &Summary) -> Markup {
     let named = summary.advice().iter().flat_map(|advice| {
         let quantities = advice.quantities().iter().take(ranking::NAMED).map(|name| address_of(name));
-        quantities.chain(advice.non_center())
+        quantities.chain(advice.site_to_non_center())
     });
     html! {
         @match &fit.graph {

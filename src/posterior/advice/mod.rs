@@ -26,7 +26,7 @@ pub struct Advice {
     text: String,
     quantities: Vec<String>,
     chains: Vec<usize>,
-    non_center: Option<String>,
+    site_to_non_center: Option<String>,
 }
 
 /// What a piece of [`Advice`] is about.
@@ -57,7 +57,7 @@ pub enum Concern {
 
 impl Advice {
     fn new(concern: Concern, text: String) -> Advice {
-        Advice { concern, text, quantities: vec![], chains: vec![], non_center: None }
+        Advice { concern, text, quantities: vec![], chains: vec![], site_to_non_center: None }
     }
 
     /// Adds the advice to non-centre these sites, if there are any. `opening` ends where "write" may follow.
@@ -70,7 +70,7 @@ impl Advice {
             self.text += &format!("; likewise for {}", listed(tiers[1..].iter().map(|it| quoted(&it.site))));
         }
         self.text.push('.');
-        Advice { non_center: Some(first.site.clone()), ..self }
+        Advice { site_to_non_center: Some(first.site.clone()), ..self }
     }
 
     /// What it is about.
@@ -90,8 +90,8 @@ impl Advice {
     }
 
     /// The first site on which it advises [`non_centered`](crate::dist::Normal::non_centered), if any.
-    pub fn non_center(&self) -> Option<&str> {
-        self.non_center.as_deref()
+    pub fn site_to_non_center(&self) -> Option<&str> {
+        self.site_to_non_center.as_deref()
     }
 }
 
@@ -132,7 +132,7 @@ impl Verdict {
 
         // A funnel need not diverge: a chain may also keep out of its neck, or crawl along its scale.
         let is_slow = |it: &Advice| matches!(it.concern, Concern::RHat | Concern::LowEss);
-        if advice.iter().all(|it| it.non_center.is_none()) {
+        if advice.iter().all(|it| it.site_to_non_center.is_none()) {
             if let Some(slow) = advice.iter_mut().find(|it| is_slow(it)) {
                 let tiers = tiers_scaled_by(fit, &slow.quantities[..slow.quantities.len().min(MAX_NAMED)]);
                 *slow = slow.clone().non_centering("A scale mixes slowly in a funnel; if this is one,", &tiers);

@@ -17,7 +17,7 @@ mod writer;
 use std::fmt;
 
 use super::{row_len, Run};
-use crate::data::Axis;
+use crate::data::NamedAxis;
 use crate::model::Variable;
 
 pub(super) use writer::write_chain;
@@ -34,7 +34,7 @@ struct Description {
     run: Run,
     variables: Vec<Variable>,
     /// The address, the axis and the labels of each axis that has any.
-    axes: Vec<(String, usize, Axis)>,
+    axes: Vec<(String, usize, NamedAxis)>,
     /// How many files the fit has, or 0 if that is not known.
     chains: usize,
     /// Whether the file has genjit's own comments.

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::store::METADATA;
-use crate::data::Axis;
+use crate::data::NamedAxis;
 use crate::Fit;
 
 pub(super) struct Names {
@@ -15,7 +15,7 @@ pub(super) struct Names {
 pub(super) struct Dimension {
     pub name: String,
     pub len: usize,
-    pub labels: Option<Axis>,
+    pub labels: Option<NamedAxis>,
 }
 
 impl Names {

@@ -34,7 +34,7 @@ fn two_scales() {
 fn each_gradient_kernel_tunes_itself_even_if_it_seldom_runs() {
     let parts = [(1.0, Nuts::new().on(select!["wide"]).into()), (3.0, Nuts::new().on(select!["narrow"]).into())];
     let fit = fit(&two_scales(), choices! {}, Sampler::mixture(parts));
-    let metric = fit.inverse_metric(0).unwrap();
+    let metric = fit.inverse_metric(0).unwrap().to_slice().unwrap();
     assert!(metric.len() == 4 && (metric[3] / metric[0] / 1e6).ln().abs() < 1.0, "{metric:?}");
     assert!(fit.acceptance_rates().iter().all(|(_, rate)| (0.7..0.97).contains(rate)), "{:?}", fit.acceptance_rates());
     assert_moments(&fit.summary(), "narrow", (0.0, 1e-6));

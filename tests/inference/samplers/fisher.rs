@@ -18,7 +18,7 @@ fn scales_that_differ_wildly_are_found_exactly_and_get_no_correction() {
     let sd = [1e-7, 1e-3, 1.0, 1e4, 1e9];
     let mean = sd.map(|sd| 1.0 + 30.0 * sd);
     let fit = infer!(independent(&mean, &sd), seed = 1).unwrap();
-    let metric = fit.inverse_metric(3).unwrap();
+    let metric = fit.inverse_metric(3).unwrap().to_slice().unwrap();
     for (at, entry) in metric.iter().enumerate() {
         let (i, j) = (at / 5, at % 5);
         assert!(if i == j { (entry / (sd[i] * sd[i]) - 1.0).abs() < 1e-6 } else { *entry == 0.0 }, "{metric:?}");
@@ -45,10 +45,12 @@ fn a_ridge_is_corrected_and_the_metric_can_start_another_fit() {
         let plain = infer(Nuts::new().metric(Metric::fisher_diagonal())).draws(100).run().unwrap();
         let tuned = Nuts::new().metric(Metric::from_fit(&fit, 1).unwrap()).step_size(fit.step_sizes()[1]);
         let again = infer(tuned).warmup(100).run().unwrap();
-        let (metric, share) = (fit.inverse_metric(1).unwrap(), 1.0 / (n as f64 + 0.01));
+        let (metric, share) = (fit.inverse_metric(1).unwrap().to_slice().unwrap(), 1.0 / (n as f64 + 0.01));
         assert!(metric.len() == metric_len && (metric[0] - (1.0 - share)).abs() < 0.1, "{metric:?}");
         again
             .inverse_metric(0)
+            .unwrap()
+            .to_slice()
             .unwrap()
             .iter()
             .zip(metric)

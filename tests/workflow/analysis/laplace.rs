@@ -84,3 +84,15 @@ fn too_many_parameters_and_too_few_draws_are_refused() {
     assert_refused(large, ErrorKind::Limit, None, &["5002 parameters"]);
     assert_refused(line(&X).laplace(choices! { "y": Y }).draws(3).run(), ErrorKind::Setting, None, &["`draws`"]);
 }
+
+#[gen]
+fn far_and_wide() {
+    sample!("x", MultiNormal::new([1e3, -2e3], [[1e6, 0.0], [0.0, 4e6]]));
+}
+
+#[test]
+fn a_vector_without_bounds_is_never_at_one() {
+    let approximation = far_and_wide().laplace(choices! {}).run().unwrap();
+    assert!(approximation.mode().on_boundary().is_empty());
+    assert_near(approximation.covariance()[[1, 1]] / 4e6, 1.0, 1e-4);
+}

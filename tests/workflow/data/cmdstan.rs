@@ -56,7 +56,7 @@ fn every_sampler_is_read() {
         assert!(fit.is_complete() && fit.draws_per_chain() == 4, "{fit:?}");
         assert_eq!(fit.summary().get("m[1,0]").unwrap().mean(), 4.0);
     }
-    assert!(hmc.inverse_metric(0).unwrap().len() == 9 && last_draw(&hmc, "treedepth__")[0].is_nan());
+    assert!(hmc.inverse_metric(0).unwrap().shape() == [3, 3] && last_draw(&hmc, "treedepth__")[0].is_nan());
     assert!(fixed.step_sizes()[0].is_nan() && fixed.warmup_draws("mu").is_err());
     assert_eq!(unadapted.warmup_draws("mu").unwrap().shape(), [1, 3]);
 }

@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use genjit::data::Axis;
-use genjit::ndarray::{array, Axis as ArrayAxis};
+use genjit::data::NamedAxis;
+use genjit::ndarray::{array, Axis};
 use genjit::prelude::*;
 use genjit::{Cancel, ErrorKind, Progress, Result};
 
@@ -35,7 +35,7 @@ fn labelled(sampler: impl Into<Sampler<'static>>, thin: usize, keep_warmup: bool
     let (model, given) = (awkward(), choices! { "y": Missing::imputed([1.0, f64::NAN, 4.0]) });
     let infer = Infer::new(&model).given(given).sampler(sampler).thin(thin).keep_warmup(keep_warmup);
     let mut fit = infer.chains(2).warmup(100).draws(100).seed(u64::MAX).run().unwrap();
-    let labels = Axis::new("county", ["=1+1", "a,\"b\"\n", "Sk\u{e5}ne <b>"]).unwrap();
+    let labels = NamedAxis::new("county", ["=1+1", "a,\"b\"\n", "Sk\u{e5}ne <b>"]).unwrap();
     fit.label("theta", 0, &labels).unwrap();
     fit.label("m", 1, &labels).unwrap();
     fit
@@ -154,7 +154,7 @@ fn files_of_format_1_are_still_read() {
 fn a_file_cut_anywhere_is_an_error_or_an_incomplete_fit_of_real_draws() {
     let (whole, text) = (stored_with(str::to_owned).unwrap(), text_of(&fixture("draws-format-1"), 2));
     let [odd, theta] =
-        [whole.draws("odd").unwrap(), whole.draws("theta").unwrap()].map(|it| it.index_axis_move(ArrayAxis(0), 1));
+        [whole.draws("odd").unwrap(), whole.draws("theta").unwrap()].map(|it| it.index_axis_move(Axis(0), 1));
     let rows_start = text.find(",odd.3\n").unwrap() + 7;
     for end in (0..text.len() - 1).step_by(23).filter(|&end| text.is_char_boundary(end)) {
         match stored_with(|text| text[..end].to_owned()) {

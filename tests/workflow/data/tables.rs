@@ -1,6 +1,6 @@
 //! CSV tables, clean and as people save them.
 
-use genjit::data::{from_one_based, Axis, DecimalMark, Table};
+use genjit::data::{from_one_based, DecimalMark, NamedAxis, Table};
 use genjit::{ErrorKind, Result};
 
 use super::assert_says;
@@ -148,7 +148,7 @@ fn labels_are_sorted_and_keep_their_numbers_on_new_rows() {
 
     let alleles = table("g\nA\na\n").unwrap();
     assert_says(alleles.factor("g"), "another spelling");
-    assert_eq!(alleles.factor_with("g", &Axis::new("allele", ["a", "A"]).unwrap()).unwrap().indices(), [1, 0]);
+    assert_eq!(alleles.factor_with("g", &NamedAxis::new("allele", ["a", "A"]).unwrap()).unwrap().indices(), [1, 0]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use genjit::data::Axis;
+use genjit::data::NamedAxis;
 use genjit::prelude::*;
 use genjit::ErrorKind;
 use serde_json::{json, Value};
@@ -56,11 +56,11 @@ fn clashing() {
 #[test]
 fn names_that_clash_are_told_apart() {
     let mut fit = infer!(clashing(), chains = 1, warmup = 10, draws = 0, seed = 1).unwrap();
-    let county = Axis::new("county", ["a", "b"]).unwrap();
+    let county = NamedAxis::new("county", ["a", "b"]).unwrap();
     [("county", 0), ("draw", 0), ("draw", 1)]
         .into_iter()
         .for_each(|(name, axis)| fit.label(name, axis, &county).unwrap());
-    fit.label("__x", 0, &Axis::new("../..", ["c", "d"]).unwrap()).unwrap();
+    fit.label("__x", 0, &NamedAxis::new("../..", ["c", "d"]).unwrap()).unwrap();
     let dir = tempfile::tempdir().unwrap();
     fit.write_zarr(&dir).unwrap();
     let files = files(dir.path());

@@ -194,7 +194,7 @@ fn bad_requests_are_errors() {
     for (result, kind, why) in [
         (plot::trace(&FUNNEL, &["thetta"]), ErrorKind::Address, "did you mean `theta`?"),
         (plot::rank(&FUNNEL, &["theta[8]"]), ErrorKind::Index, "out of range"),
-        (plot::density(&FUNNEL, &[]), ErrorKind::Data, "needs a quantity"),
+        (plot::density(&FUNNEL, &[""; 0]), ErrorKind::Data, "needs a quantity"),
         (plot::pair(&FUNNEL, &["mu"]), ErrorKind::Data, "a second quantity"),
         (plot::pair(&FUNNEL, &["theta"]), ErrorKind::Limit, "`theta`: a pair plot shows at most 6"),
         (plot::energy(&walk), ErrorKind::Unsupported, "lone gradient sampler"),

@@ -1,6 +1,6 @@
 use std::fs;
 
-use genjit::data::Axis;
+use genjit::data::NamedAxis;
 use genjit::ndarray::Array2;
 use genjit::prelude::*;
 use genjit::{plot, Cancel, ErrorKind, Progress};
@@ -67,7 +67,7 @@ fn named(address: &str) {
 fn users_text_stays_text() {
     let address = "=<u>\"a\",&lt;";
     let mut fit = infer!(named(address), warmup = 50, draws = 30, seed = 1).unwrap();
-    fit.label(address, 0, &Axis::new("<u>", ["<u>", "=1+1", "a,\"b", "\u{1}\u{ffff}"]).unwrap()).unwrap();
+    fit.label(address, 0, &NamedAxis::new("<u>", ["<u>", "=1+1", "a,\"b", "\u{1}\u{ffff}"]).unwrap()).unwrap();
     let check = plot::predictive_check("<u>\"\u{0}", &[1.0], &Array2::<f64>::ones((3, 1))).unwrap();
     let mut pictures = vec![check.to_string()];
     for picture in [plot::trace, plot::rank, plot::density, plot::forest, plot::pair] {

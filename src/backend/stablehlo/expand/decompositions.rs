@@ -61,7 +61,7 @@ pub(super) fn solve(factor: Node, is_transposed: bool, right_side: Node) -> Node
 }
 
 /// Gaussian elimination with partial pivoting: an exchange of rows and an update of rank one for each column.
-pub(super) fn lu(matrix: Node, epsilon: f64) -> Node {
+pub(super) fn lu(matrix: Node) -> Node {
     let n = order(matrix);
     let eliminate = |k: Node, state: &[Node]| {
         let column_of = |matrix: Node| transposed(matrix).gather(&[k]);
@@ -76,10 +76,7 @@ pub(super) fn lu(matrix: Node, epsilon: f64) -> Node {
         Step::next(vec![k.compare(Compare::Lt, i).select(below, matrix), rows], vec![])
     };
     let state = repeat((n as i64).into(), n, &[matrix, Node::iota(n)], eliminate).state;
-    let (sizes, (i, j)) = (Real(state[0]).abs().0, positions(state[0]));
-    let subtracted = j.compare(Compare::Lt, i).select(sizes * transposed(sizes), 0.0).reduce(Binary::Add, &[1]);
-    let is_regular =
-        is_finite(state[0]) & all((subtracted * (n as f64 * epsilon)).compare(Compare::Lt, diagonal(sizes)));
+    let is_regular = is_finite(state[0]) & all(diagonal(state[0]).compare(Compare::Ne, 0.0));
     is_regular.select(Node::concat(&[state[0], row(state[1].convert(Dtype::F64))], 0), f64::NAN)
 }
 

@@ -25,7 +25,7 @@ pub(super) fn expand(op: &Op, args: &[Node], precision: Precision) -> Node {
         Op::Scatter(combine) => indexing::scatter(args[0], &args[2..], *combine, args[1]),
         Op::Cholesky => decompositions::cholesky(args[0]),
         Op::Solve { transposed } => decompositions::solve(args[0], *transposed, args[1]),
-        Op::Lu => decompositions::lu(args[0], precision.epsilon()),
+        Op::Lu => decompositions::lu(args[0]),
         Op::Eigen => decompositions::eigen(args[0], precision.epsilon()),
         Op::Draw(law, shape) => draw(*law, args, shape, precision),
         _ => Node::apply(op.clone(), args),

@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 
 use super::{Closing, Float, Opening, StoredEngine, StoredPlan, StoredRejection, StoredVariable, CLOSING, OPENING};
-use crate::data::Axis;
+use crate::data::NamedAxis;
 use crate::ir::Tensor;
 use crate::model::Variable;
 use crate::posterior::cmdstan::columns::checked_size;
@@ -36,8 +36,8 @@ impl Opening {
         if columns != expected {
             return Err(format!("the header has {columns} columns, where the comments have {expected}"));
         }
-        let known = self.axes.into_iter().map(|axis| Axis::new(axis.name, axis.labels));
-        let known: Vec<Axis> = known.collect::<crate::Result<_>>().map_err(|error| error.to_string())?;
+        let known = self.axes.into_iter().map(|axis| NamedAxis::new(axis.name, axis.labels));
+        let known: Vec<NamedAxis> = known.collect::<crate::Result<_>>().map_err(|error| error.to_string())?;
         let (mut variables, mut axes) = (vec![], vec![]);
         for StoredVariable { address, shape, absent, varies, axes: own } in self.variables {
             for (axis, number) in own.into_iter().enumerate().filter_map(|(axis, number)| Some((axis, number?))) {
