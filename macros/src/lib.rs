@@ -1,9 +1,10 @@
 //! The procedural macros of genjit. They parse, validate, and expand into calls of `genjit::__private`, where the
 //! meaning lives.
 
-mod control;
+mod branches;
 mod derive;
 mod function;
+mod loops;
 mod operators;
 mod rewrite;
 mod scope;

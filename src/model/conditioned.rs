@@ -1,10 +1,10 @@
 //! The lowerings of a model whose observations are fixed: its density, its outputs and its starting points.
 
 use super::coordinates::{Coordinates, Role};
+use super::declaration::{Kind, Part};
 use super::graph::{SiteId, Statement};
 use super::lowering::{lower, Checked, Operation, Slot, Treatment};
 use super::program::Dependence;
-use super::statement::{Kind, Part};
 use super::{Program, Visit};
 use crate::ir::{trace, Compare, Dtype, Function, Node, Options, Severity, Type, Unary};
 use crate::lang::Key;

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::choices::Entry;
+use super::declaration::Kind;
 use super::graph::{Site, SiteId};
 use super::missing::Fate;
-use super::statement::Kind;
 use super::{Choices, Program};
 use crate::address::Address;
 use crate::ir::{element_count, Binary, Dtype, Node, Scalar, Severity, Tensor, Window};

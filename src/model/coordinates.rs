@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::constraints::{Constraint, Constraints};
+use super::declaration::Kind;
 use super::graph::{Site, SiteId};
 use super::presence::{presence, Presence};
-use super::statement::Kind;
 use super::{Choices, Program};
 use crate::address::element_name;
 use crate::ir::{element_count, Combine, Dtype, Node, Tensor, Type, Window};

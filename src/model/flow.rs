@@ -3,8 +3,8 @@
 
 use rustc_hash::FxHashSet;
 
+use super::declaration::Kind;
 use super::graph::Graph;
-use super::statement::Kind;
 use crate::ir::{Function, Op, Value};
 
 pub(super) struct Flow {

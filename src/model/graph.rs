@@ -4,7 +4,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::statement::{Declaration, Distribution, Kind, Part, Turn};
+use super::declaration::{Declaration, Distribution, Kind, Part, Turn};
 use crate::ir::{element_count, trace, Block, Function, Inst, Location, Op, Type, Value};
 use crate::lang::frames::Extent;
 use crate::{Error, ErrorKind, Result};

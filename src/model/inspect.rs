@@ -5,8 +5,8 @@ use std::panic::Location;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::declaration::{Distribution, Kind, Part};
 use super::graph::SiteId;
-use super::statement::{Distribution, Kind, Part};
 use super::Program;
 use crate::{address, Result};
 

@@ -5,9 +5,9 @@
 
 use rustc_hash::FxHashMap;
 
+use super::declaration::{Kind, Part};
 use super::flow::Marks;
 use super::graph::{SiteId, Statement};
-use super::statement::{Kind, Part};
 use super::visit::{Reporter, Visit};
 use super::Program;
 use crate::ir::{branch, trace, Binary, Block, Env, Inst, Node, Op, Replay, Severity, Step, Value};

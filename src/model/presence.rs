@@ -4,11 +4,11 @@
 //! the weight, so an entry that every run reaches collects the whole weight, and one that no run reaches collects none.
 
 use super::constraints::{Constraint, Constraints};
+use super::declaration::Kind;
 use super::flow::Marks;
 use super::graph::{Guard, SiteId, Statement};
 use super::lowering::{lower, Checked, Operation, Slot, Treatment};
 use super::program::Dependence;
-use super::statement::Kind;
 use super::{Program, Visit};
 use crate::ir::{interpret, trace, Dtype, Node, Options, Type};
 use crate::Result;

@@ -5,9 +5,10 @@ use std::fmt;
 use rustc_hash::FxHashMap;
 
 use super::blame::{self, Blame};
+use super::declaration::{Kind, Part};
 use super::flow::{Flow, Marks};
 use super::graph::{Graph, Site, SiteId, Statement};
-use super::statement::{trace_model, Kind, Part, ARGUMENT};
+use super::statement::{trace_model, ARGUMENT};
 use super::{Model, Rewrites};
 use crate::ir::{Check, Function, Location, Node, Shared, Tensor};
 use crate::{address, Error, ErrorKind, Result};

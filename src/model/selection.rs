@@ -4,8 +4,8 @@ use std::fmt;
 use std::ops::{BitOr, Not};
 
 use super::constraints::whole_events;
+use super::declaration::Kind;
 use super::graph::SiteId;
-use super::statement::Kind;
 use super::Program;
 use crate::address::Address;
 use crate::ir::{Scalar, Tensor};

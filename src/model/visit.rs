@@ -1,8 +1,8 @@
 //! What an operation can do at one statement of a model.
 
+use super::declaration::Part;
 use super::graph::{Site, Statement};
 use super::lowering::{Lowering, Slot};
-use super::statement::Part;
 use crate::address::Address;
 use crate::ir::{element_count, trace, Binary, Combine, Evidence, Node, Replay, Severity};
 use crate::lang::{Int, Key};

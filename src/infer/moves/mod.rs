@@ -18,6 +18,7 @@ mod resimulate;
 mod space;
 mod start;
 mod sweep;
+mod terms;
 mod walk;
 
 pub(super) use chain::Composed;
