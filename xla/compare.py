@@ -9,6 +9,9 @@ import numpy as np
 from exported import Export
 from numpy.typing import ArrayLike
 
+# In relative norm.
+TOLERANCE = 1e-9
+
 
 def relative_error(found: ArrayLike, native: ArrayLike) -> float:
     return float(np.linalg.norm(np.subtract(found, native)) / np.linalg.norm(native))
@@ -18,7 +21,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("export", type=Path)
     parser.add_argument("gradients", type=Path)
-    parser.add_argument("--tolerance", type=float, default=1e-9, help="in relative norm")
     options = parser.parse_args()
 
     density, errors = Export(options.export).load("log_density"), []
@@ -31,8 +33,8 @@ def main() -> None:
             sys.exit(f"the log density at {point['position']} is {found['log_density']}, but -inf in native code")
     value, gradient = np.max(errors, axis=0)
     print(f"at {len(errors)} points, the log density is off by at most {value:.1e} and its gradient by {gradient:.1e}")
-    if not (value <= options.tolerance and gradient <= options.tolerance):
-        sys.exit(f"that is more than {options.tolerance}")
+    if not (value <= TOLERANCE and gradient <= TOLERANCE):
+        sys.exit(f"that is more than {TOLERANCE}")
 
 
 if __name__ == "__main__":

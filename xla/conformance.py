@@ -13,15 +13,12 @@ import json
 import sys
 from typing import Any
 
+import exported
 import jax
-import jax.extend.backend
 import numpy as np
 from numpy.typing import NDArray
 
 DEVICES = 4
-
-# Without it, a loop that reads an array and then updates it copies the whole array in each iteration.
-OVERRIDES = {"xla_cpu_copy_insertion_use_region_analysis": True}
 
 Json = dict[str, Any]
 
@@ -40,10 +37,7 @@ def encoded(array: NDArray[Any]) -> Json:
 
 @functools.lru_cache(maxsize=64)
 def compiled(text: str, replicas: int) -> Any:
-    options = jax.extend.backend.get_compile_options(
-        num_replicas=replicas, num_partitions=1, env_options_overrides=OVERRIDES
-    )
-    return jax.extend.backend.get_backend().compile_and_load(text, jax.devices()[:replicas], options)
+    return exported.compiled(text, jax.devices()[:replicas])
 
 
 def answer(request: Json) -> Json:

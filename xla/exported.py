@@ -67,20 +67,24 @@ def own_replicas(replicas: int, team: Team) -> range:
     return range(team.rank * share, (team.rank + 1) * share)
 
 
+def compiled(text: str, devices: Sequence[Any]) -> Any:
+    """A module of StableHLO, loaded with a replica on each device."""
+    options = jax.extend.backend.get_compile_options(
+        num_replicas=len(devices),
+        num_partitions=1,
+        device_assignment=np.array(devices).reshape(-1, 1),
+        # Without this, a loop that reads an array and then updates it copies all of it in each iteration.
+        env_options_overrides={"xla_cpu_copy_insertion_use_region_analysis": True},
+    )
+    return jax.extend.backend.get_backend().compile_and_load(text, devices, options)
+
+
 class Module:
     """It takes and gives arrays by the names in the manifest. A check that fails raises `Failure`."""
 
     def __init__(self, export: Export, name: str, team: Team, devices: list[Any]) -> None:
         self.name, self.signature, self._team = name, export.folder.manifest.modules[name], team
-        options = jax.extend.backend.get_compile_options(
-            num_replicas=len(devices),
-            num_partitions=1,
-            device_assignment=np.array(devices).reshape(-1, 1),
-            # Without this, a loop that reads an array and then updates it copies all of it in each iteration.
-            env_options_overrides={"xla_cpu_copy_insertion_use_region_analysis": True},
-        )
-        text = export.folder.text(self.signature.file)
-        self._executable = jax.extend.backend.get_backend().compile_and_load(text, devices, options)
+        self._executable = compiled(export.folder.text(self.signature.file), devices)
         own = own_replicas(len(devices), team)
         self._devices = [devices[replica] for replica in own]
         # JAX takes the replicas' arrays for copies of one another, but never compares them.

@@ -94,6 +94,7 @@ impl fmt::Debug for Compiled {
 
 /// What a call gave: the arrays of the function's result, numbered from 0 in the order in which they are written.
 ///
+/// # Errors
 /// Each method fails if there is no such result, or if it is of another kind.
 #[derive(Clone, Copy, Debug)]
 pub struct Results<'a>(&'a Compiled);

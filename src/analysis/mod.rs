@@ -7,6 +7,28 @@
 //! | cross-validation, and a table of models | [`loo`](crate::Model::loo), [`compare`] |
 //! | highest-density intervals | [`Fit::hdi`](crate::Fit::hdi), [`Draws::hdi`] |
 //! | the posterior mode, and a normal approximation there | [`optimize`](crate::Model::optimize), [`laplace`](crate::Model::laplace) |
+//!
+//! ```
+//! use genjit::prelude::*;
+//!
+//! #[gen]
+//! fn counts(n: usize) {
+//!     let rate = sample!("rate", Gamma::new(2.0, 1.0));
+//!     sample!("k", Poisson::new(rate).iid(n));
+//! }
+//!
+//! let (model, given) = (counts(5), choices! { "k": [4, 1, 3, 2, 3] });
+//! assert_eq!(model.prior_predictive(100).run()?.draws("k")?.shape(), [1, 100, 5]);
+//!
+//! // The posterior is Gamma(15, 6).
+//! let mode = model.optimize(&given).run()?;
+//! assert!((mode.scalar("rate")? - 14.0 / 6.0).abs() < 1e-5);
+//!
+//! let fit = infer!(model, given = &given, seed = 1)?;
+//! println!("{} {}", fit.hdi("rate", 0.9)?, model.loo(&fit, &given)?);
+//! assert_eq!(counts(2).posterior_predictive(&fit).run()?.draws("k")?.shape(), [4, 1000, 2]);
+//! # Ok::<(), genjit::Error>(())
+//! ```
 
 mod comparison;
 mod draws;

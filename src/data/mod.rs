@@ -1,4 +1,18 @@
 //! Data from files: CSV tables, CmdStan's JSON, and labels for axes.
+//!
+//! ```
+//! use genjit::data::{Json, Table};
+//!
+//! let table = Table::parse("farms.csv", "farm,crop\nHill,3.5\nDale,4.1\nHill,2.9\n")?; // or Table::read(path)?
+//! assert_eq!(table.numbers("crop")?, [3.5, 4.1, 2.9]);
+//! let farm = table.factor("farm")?;
+//! assert_eq!(farm.axis().labels(), ["Dale", "Hill"]);
+//! assert_eq!(farm.indices(), [1, 0, 1]);
+//!
+//! let json = Json::parse("data.json", r#"{"N": 2, "y": [0.5, 1.5]}"#)?;
+//! assert_eq!(json.vector("y", json.count("N")?)?, [0.5, 1.5]);
+//! # Ok::<(), genjit::Error>(())
+//! ```
 
 mod axis;
 mod indices;

@@ -17,6 +17,8 @@ pub(super) const STORED: &[Kind] = &[Kind::Choice, Kind::Record];
 
 /// The random choices and the records of one run of a model, with their log density.
 ///
+/// A [`CompiledModel`](crate::CompiledModel) makes and moves traces, and has an example.
+///
 /// `{}` prints a site a line, and takes a precision. Serde writes a trace in the form that
 /// [`SavedTrace`](crate::SavedTrace) reads.
 #[derive(Clone)]

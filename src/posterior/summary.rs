@@ -10,7 +10,7 @@ use crate::address::Address;
 use crate::error::{Error, ErrorKind, Result};
 
 /// Estimates and convergence diagnostics for every scalar quantity of a [`Fit`]. It prints as a table, followed by its
-/// [advice](Self::advice).
+/// [advice](Self::advice). [`Fit`] has an example.
 #[derive(Clone)]
 pub struct Summary {
     rows: Vec<Row>,

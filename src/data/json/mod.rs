@@ -19,6 +19,7 @@ use crate::{Error, ErrorKind, Result};
 ///
 /// Matrices are lists of rows. `NaN`, `Inf` and `Infinity` may be bare or quoted, and `true` and `false` are 1 and 0.
 ///
+/// # Errors
 /// Every getter fails with [`ErrorKind::Data`] if the field is absent or holds something else, and with
 /// [`ErrorKind::Shape`] if it has another shape. The error names the file, the line and the column.
 #[derive(Clone)]
