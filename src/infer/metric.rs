@@ -85,7 +85,8 @@ impl Metric {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::Index`] if there is no such chain, and [`ErrorKind::Setting`] if the fit had no gradient sampler. Chains are counted from 0.
+    /// [`ErrorKind::Index`] if there is no such chain, [`ErrorKind::Setting`] if the fit had no gradient sampler, and
+    /// [`ErrorKind::Data`] if the chain's file held only a part of the metric. Chains are counted from 0.
     pub fn from_fit(fit: &Fit, chain: usize) -> Result<Metric> {
         let inverse = fit.inverse_metric(chain)?;
         let Some(plan) = fit.run.plans.first() else {

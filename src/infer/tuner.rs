@@ -319,7 +319,7 @@ impl Tuner {
         };
         let is_low_rank = is_used && !directions.words().is_empty();
         chain.low_rank = is_low_rank.then(|| [&state[SCALE], directions, core].map(Tensor::clone));
-        chain.leapfrogs += state[LEAPFROGS].get(0).to_i64() as u64;
+        chain.leapfrogs = chain.leapfrogs.saturating_add(state[LEAPFROGS].get(0).to_i64() as u64);
     }
 }
 

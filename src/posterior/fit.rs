@@ -52,6 +52,12 @@ pub(crate) struct Chain {
     pub sampling_time: Duration,
 }
 
+/// Whether the totals that a file states for one chain could be those of a run. A chain takes years to count to 2⁴⁸, and
+/// below that the sums over all chains cannot overflow.
+pub(crate) fn are_possible_totals(counts: impl IntoIterator<Item = u64>) -> bool {
+    counts.into_iter().fold(0, u64::saturating_add) < 1 << 48
+}
+
 /// How often a move ran after warm-up, and the sum of its probabilities of accepting.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct MoveTally {
@@ -302,6 +308,7 @@ impl Fit {
     ///
     /// # Errors
     /// [`ErrorKind::Index`] if there is no such chain. Chains are counted from 0, as along the first axis of [`draws`](Self::draws).
+    /// [`ErrorKind::Data`] if the chain's file held only a part of a dense metric.
     pub fn inverse_metric(&self, chain: usize) -> Result<ArrayViewD<'_, f64>> {
         let Some(Chain { inverse_metric: entries, .. }) = self.chains.get(chain) else {
             let message = format!("chain {chain} is out of range for {} chains; indices start at 0", self.chains());
@@ -309,7 +316,11 @@ impl Fit {
         };
         let is_dense = self.run.plans.first().is_some_and(|plan| plan.form == Form::Dense);
         let shape = if is_dense { vec![entries.len().isqrt(); 2] } else { vec![entries.len()] };
-        Ok(ArrayViewD::from_shape(shape, entries).expect("the shape has no more entries"))
+        if shape.iter().product::<usize>() != entries.len() {
+            let message = format!("chain {chain} has only a part of its dense metric, of {} entries", entries.len());
+            return Err(Error::new(ErrorKind::Data, message + "; its file is cut short or damaged"));
+        }
+        Ok(ArrayViewD::from_shape(shape, entries).expect("the entries fill the shape"))
     }
 
     pub(crate) fn low_rank(&self, chain: usize) -> Option<&[Tensor; 3]> {

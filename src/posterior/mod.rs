@@ -24,7 +24,7 @@ pub(crate) use cmdstan::{ChainWriter, Heading};
 pub use diagnostics::Undefined;
 pub(crate) use diagnostics::MAX_R_HAT;
 pub use fit::Fit;
-pub(crate) use fit::{row_len, Chain, MoveTally, STATISTICS};
+pub(crate) use fit::{are_possible_totals, row_len, Chain, MoveTally, STATISTICS};
 pub(crate) use folder::{require_writable, ChainFiles};
 pub(crate) use labels::Labels;
 pub use rejection::Rejection;

@@ -155,6 +155,40 @@ fn a_damaged_checkpoint_is_refused() {
     }
 }
 
+/// Changes the words of one section of a state file, and gives the file the lengths and the checksum that then fit.
+fn rewrite(path: &Path, section: usize, change: fn(&mut Vec<u64>)) {
+    let file = fs::read(path).unwrap();
+    let (heading, mut rest) = (&file[..20], &file[28..file.len() - 4]);
+    let mut sections = vec![];
+    while let Some(length) = rest.split_off(..8) {
+        sections.push(rest.split_off(..usize::from_le_bytes(length.try_into().unwrap())).unwrap().to_vec());
+    }
+    let mut words = sections[section].as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
+    change(&mut words);
+    sections[section] = words.into_iter().flat_map(u64::to_le_bytes).collect();
+    let sized = |bytes: &[u8]| [&bytes.len().to_le_bytes(), bytes].concat();
+    let body: Vec<u8> = sections.iter().flat_map(|bytes| sized(bytes)).collect();
+    fs::write(path, [heading, &sized(&body), &crc32fast::hash(&body).to_le_bytes()].concat()).unwrap();
+}
+
+#[test]
+fn an_impossible_state_is_refused_though_its_checksum_matches() {
+    let (model, dir) = (measured(1.0), stopped());
+    let path = dir.path().join("chain-1.state");
+    let whole = fs::read(&path).unwrap();
+    type Change = fn(&mut Vec<u64>);
+    let cases: [(usize, Change, &str); 3] = [
+        (1, |counts| counts[1] = u64::MAX, "is corrupt"),
+        (2, |state| state.fill(2), "neither true nor false"),
+        (3, Vec::clear, "wrong length"),
+    ];
+    for (section, change, says) in cases {
+        rewrite(&path, section, change);
+        assert_refused(infer(&model).resume(dir.path()).run(), &path, says);
+        fs::write(&path, &whole).unwrap();
+    }
+}
+
 #[gen]
 fn another() {
     sample!("y", Normal::new(sample!("x", Normal::new(0.0, 1.0).iid(2)), 1.0));

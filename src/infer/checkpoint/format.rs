@@ -12,7 +12,7 @@
 use std::time::Duration;
 
 use crate::infer::running::Totals;
-use crate::posterior::Rejection;
+use crate::posterior::{are_possible_totals, Rejection};
 
 const SIGNATURE: &str = "genjit checkpoint ";
 /// Raise this when the layout or the meaning of anything changes, the chain's traced state included.
@@ -115,7 +115,14 @@ impl Saved {
             let (cause, address, example) = (take_text(&mut body)?, take_text(&mut body)?, take_text(&mut body)?);
             totals.rejections.push(Rejection { count, cause, address, example });
         }
-        Some(Saved { identity, totals, rows_crc: rows_crc.try_into().ok()?, state, evidence })
+        let counts = totals.rejections.iter().map(|it| it.count as u64).chain([iterations, divergences, limit_hits]);
+        are_possible_totals(counts).then_some(Saved {
+            identity,
+            totals,
+            rows_crc: rows_crc.try_into().ok()?,
+            state,
+            evidence,
+        })
     }
 }
 

@@ -16,7 +16,7 @@ use self::format::{Saved, CORRUPT, CUT_SHORT};
 use super::running::{rows_kept, Record, Running};
 use super::scheme::Scheme;
 use crate::files::failed;
-use crate::ir::Tensor;
+use crate::ir::{Dtype, Tensor};
 use crate::posterior::{require_writable, Run};
 use crate::{Error, ErrorKind, Result};
 
@@ -87,8 +87,17 @@ impl Folder {
             if saved.state.len() != scratch.state.iter().map(|part| part.words().len()).sum::<usize>() {
                 return refuse(format!("{CORRUPT}: its state has the wrong length"));
             }
+            // Compiled code relies on a bool being all zeros or all ones.
+            let dtypes = scratch.state.iter().flat_map(|part| std::iter::repeat_n(part.ty().dtype, part.words().len()));
+            if dtypes.zip(&saved.state).any(|(dtype, word)| dtype == Dtype::Bool && ![0, u64::MAX].contains(word)) {
+                return refuse(format!("{CORRUPT}: a flag in its state is neither true nor false"));
+            }
             scratch.load(&saved.state)?;
-            identity::evidence_difference(&saved.evidence, &scheme.evidence(scratch)?).map_or(Ok(()), refuse)?;
+            let evidence = scheme.evidence(scratch)?;
+            if saved.evidence.len() != evidence.len() {
+                return refuse(format!("{CORRUPT}: its record of what the model gave has the wrong length"));
+            }
+            identity::evidence_difference(&saved.evidence, &evidence).map_or(Ok(()), refuse)?;
         }
         Ok(())
     }

@@ -218,7 +218,8 @@ impl Scheme for Composed {
                 // Going backwards leaves the step size and the metric of the first.
                 Tuner::finish(tuning, chain);
                 let is_nuts = matches!(tuner.plan.engine, Engine::Nuts { .. });
-                *(if is_nuts { &mut chain.depth_hits } else { &mut chain.steps_hits }) += limit_hits as usize;
+                let hits = if is_nuts { &mut chain.depth_hits } else { &mut chain.steps_hits };
+                *hits = hits.saturating_add(limit_hits as usize);
             }
         }
         Ok(())

@@ -10,7 +10,7 @@ use super::exact::{self, Closing, Opening};
 use super::foreign::{self, Comments};
 use super::{Description, FORMAT_VERSION};
 use crate::data::{shown, unreadable};
-use crate::posterior::{Chain, STATISTICS};
+use crate::posterior::{are_possible_totals, Chain, STATISTICS};
 use crate::{Error, ErrorKind, Result};
 
 pub(super) struct ChainFile {
@@ -118,6 +118,15 @@ pub(super) fn read(path: &Path) -> Result<ChainFile> {
     if let Some(closing) = closing {
         (transitions, promised) = (closing.transitions, closing.transitions.min(run.draws));
         chain = closing.complete(chain).map_err(|why| lines.error(why))?;
+    }
+    let tallies = [transitions, chain.divergences, chain.depth_hits, chain.steps_hits];
+    let tallies = tallies.into_iter().chain(chain.rejections.iter().map(|it| it.count)).map(|count| count as u64);
+    if !are_possible_totals(tallies.chain([
+        chain.leapfrogs,
+        chain.warmup_time.as_secs(),
+        chain.sampling_time.as_secs(),
+    ])) {
+        return Err(lines.error("the chain's counts of steps and transitions, or its times, are too large to be true"));
     }
 
     // Rows may be lacking only at the end, and only if the chain or its writer was stopped.

@@ -76,7 +76,7 @@ impl Comments {
     }
 
     /// CmdStan's counts have 32 bits.
-    fn count(&self, key: &str) -> Result<usize, String> {
+    pub(super) fn count(&self, key: &str) -> Result<usize, String> {
         Ok(self.required::<u32>(key)? as usize)
     }
 

@@ -201,3 +201,26 @@ fn a_folder_that_lacks_a_chain_is_incomplete_but_a_choice_of_files_is_not() {
     fs::copy(fixture("draws-format-1/chain-2.csv"), &path).unwrap();
     assert!(!Fit::read_csv(&dir).unwrap().is_complete() && Fit::read_csv_files([path]).unwrap().is_complete());
 }
+
+#[test]
+fn comments_that_cannot_be_true_are_errors() {
+    let (most, too_large, damaged) = (u64::MAX, "too large to be true", "is damaged");
+    let failure =
+        format!(r#""shortfall":{{"chains":2,"draws":5,"transitions":5,"failures":[[{most},""]]}},"structure""#);
+    for (old, new, words) in [
+        (r#""divergences":"#, format!(r#""divergences":{most},"was":"#), too_large),
+        (r#""warmup_time":"#, format!(r#""warmup_time":{{"secs":{most},"nanos":0}},"was":"#), too_large),
+        ("num_samples = 100", format!("num_samples = {most}"), "`num_samples` cannot be"),
+        (r#""low_rank":null"#, r#""low_rank":[[[],[1]],[[],[1]],[[],[1]]]"#.to_owned(), damaged),
+        (r#""address":"none""#, r#""address":"theta""#.to_owned(), damaged),
+        (r#""structure""#, failure, damaged),
+    ] {
+        assert_says(stored_with(|text| text.replace(old, &new)), words);
+    }
+}
+
+#[test]
+fn a_file_cut_within_its_dense_metric_gives_no_metric() {
+    let fit = stored_with(|text| text[..text.find("# 0, 0, 0, ").unwrap()].to_owned()).unwrap();
+    assert_says(genjit::Metric::from_fit(&fit.chain(1).unwrap(), 0), "only a part of its dense metric, of 21 entries");
+}

@@ -1,5 +1,6 @@
 //! From the two comments back to a run and a chain. Whatever a later step indexes by is checked here.
 
+use rustc_hash::FxHashSet;
 use serde::de::DeserializeOwned;
 
 use super::{Closing, Float, Opening, StoredEngine, StoredPlan, StoredRejection, StoredVariable, CLOSING, OPENING};
@@ -9,7 +10,7 @@ use crate::model::Variable;
 use crate::posterior::cmdstan::columns::checked_size;
 use crate::posterior::cmdstan::foreign::Comments;
 use crate::posterior::cmdstan::{settings, Description};
-use crate::posterior::{Averaging, Chain, Composition, Engine, MoveTally, Plan, Rejection, Run, STATISTICS};
+use crate::posterior::{Averaging, Chain, Composition, Engine, MoveTally, Plan, Rejection, Run, Shortfall, STATISTICS};
 
 /// What a comment holds, if it has this key.
 pub(in crate::posterior::cmdstan) fn value_of<T: DeserializeOwned>(
@@ -36,6 +37,11 @@ impl Opening {
         if columns != expected {
             return Err(format!("the header has {columns} columns, where the comments have {expected}"));
         }
+        let addresses: FxHashSet<&str> = self.variables.iter().map(|variable| &*variable.address).collect();
+        let names_no_chain = |it: &Shortfall| it.failures.iter().any(|&(chain, _)| chain >= it.chains);
+        if addresses.len() != self.variables.len() || self.shortfall.as_ref().is_some_and(names_no_chain) {
+            return Err(damaged(OPENING));
+        }
         let known = self.axes.into_iter().map(|axis| NamedAxis::new(axis.name, axis.labels));
         let known: Vec<NamedAxis> = known.collect::<crate::Result<_>>().map_err(|error| error.to_string())?;
         let (mut variables, mut axes) = (vec![], vec![]);
@@ -50,13 +56,13 @@ impl Opening {
             variables.push(Variable { address, shape, present: absent.map(|_| present), varies });
         }
 
-        let warmup = comments.required("num_warmup")?;
+        let warmup = comments.count("num_warmup")?;
         let run = Run {
             model: self.model,
             seed: comments.required("seed")?,
             warmup,
-            draws: comments.required("num_samples")?,
-            thin: comments.required::<std::num::NonZeroUsize>("thin")?.get(),
+            draws: comments.count("num_samples")?,
+            thin: comments.required::<std::num::NonZeroU32>("thin")?.get() as usize,
             keeps_warmup: comments.is_on("save_warmup"),
             plans: self.plans.into_iter().map(|plan| plan.restore(warmup)).collect::<Result<_, _>>()?,
             composition: self.composition.map(|it| Composition { recipe: it.recipe, moves: it.moves }),
@@ -64,7 +70,7 @@ impl Opening {
             structure: self.structure.unwrap_or_default(),
             shortfall: self.shortfall,
         };
-        Ok(Description { run, variables, axes, chains: comments.required("num_chains")?, is_exact: true })
+        Ok(Description { run, variables, axes, chains: comments.count("num_chains")?, is_exact: true })
     }
 }
 
@@ -95,7 +101,11 @@ impl Closing {
         let floats = |numbers: Vec<Float>| numbers.into_iter().map(|Float(x)| x);
         let parts_fit =
             self.low_rank.iter().flatten().all(|(shape, numbers)| checked_size(shape) == Some(numbers.len()));
-        if !parts_fit || self.moves.len() != chain.moves.len() {
+        let dimension = self.inverse_metric.as_ref().map_or(chain.inverse_metric.len(), Vec::len);
+        let parts_agree = self.low_rank.iter().all(|[(scale, _), (directions, _), (core, _)]| {
+            matches!(directions[..], [rank, n] if n == dimension && *scale == [n] && *core == [rank, rank])
+        });
+        if !parts_fit || !parts_agree || self.moves.len() != chain.moves.len() {
             return Err(damaged(CLOSING));
         }
         let rejection =
