@@ -3,6 +3,7 @@
 mod adaptation;
 mod chain;
 mod fisher;
+mod fits;
 mod leapfrog;
 mod recursive;
 mod tree;

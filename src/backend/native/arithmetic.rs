@@ -27,6 +27,13 @@ impl Code<'_> {
             Op::Unary(op) => self.unary(op, dtype, args[0]),
             Op::Binary(op) => self.binary(op, dtype, args[0], args[1]),
             Op::Compare(op) => self.compare(op, dtype, args[0], args[1]),
+            // The flags in the unwritten rows of a stack are any bits. A mixture of two integers could leave their range,
+            // which an index is trusted to lie in.
+            Op::Select if self.is_vector(args[0]) && dtype == Dtype::I64 => {
+                let zero = self.splat(dtype, Operand::Const(Scalar::zero(dtype)));
+                let is_false = self.b.ins().icmp(IntCC::Equal, args[0], zero);
+                self.b.ins().bitselect(is_false, args[2], args[1])
+            }
             Op::Select if self.is_vector(args[0]) => {
                 let mask = self.cast(vector_type(dtype), args[0]);
                 self.b.ins().bitselect(mask, args[1], args[2])

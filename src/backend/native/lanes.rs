@@ -252,7 +252,9 @@ impl<'a> Cursor<'a> {
                 let backwards = code.load_as(vector_type(dtype), place);
                 code.reversed(backwards)
             }
-            Term::Apply(Op::Select, args) if self.is_zero(args[1]) || self.is_zero(args[2]) => {
+            Term::Apply(Op::Select, args)
+                if dtype != Dtype::I64 && (self.is_zero(args[1]) || self.is_zero(args[2])) =>
+            {
                 let side = self.is_zero(args[2]);
                 let (mask, x) = (self.vector(code, args[0]), self.vector(code, args[if side { 1 } else { 2 }]));
                 code.keep_where(mask, side, x)

@@ -105,6 +105,8 @@ impl Code<'_> {
     pub(super) fn locate(&mut self, tile: &Tile, access: AccessId) -> Pointer {
         let access = &tile.plan.kernel.accesses[access];
         let mut pointer = match access.base {
+            #[cfg(test)]
+            Base::Tile(k) if k < tile.plan.fenced_tiles.len() => return self.follow(tile.plan.fenced_tiles[k]),
             Base::Tile(k) => {
                 return Pointer { base: self.cells, bytes: -WORD * ((k + 1) * tile.plan.tile_capacity()) as i64 }
             }

@@ -9,6 +9,7 @@ use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{FuncId, Linkage, Module};
 
 use super::dump::{self, Dump};
+use super::runtime::{self, Address};
 use crate::{Error, ErrorKind, Result};
 
 /// Takes the cells of a workspace. Gives 0, or the number from 1 of the check that failed.
@@ -45,6 +46,10 @@ pub(super) fn host() -> Result<&'static OwnedTargetIsa> {
 
 fn detect_host() -> Result<OwnedTargetIsa> {
     let unsupported = |reason| Error::new(ErrorKind::Unsupported, format!("no native code for this machine: {reason}"));
+    // Cranelift has other back ends, but they lack some of the vector instructions that are emitted, or are big-endian.
+    if !cfg!(all(any(target_arch = "x86_64", target_arch = "aarch64"), target_endian = "little")) {
+        return Err(unsupported("genjit needs x86-64 or AArch64"));
+    }
     let mut flags = settings::builder();
     // The IR arrives with duplicates shared and invariants hoisted. Cranelift's own optimiser would stretch live ranges
     // across the calls between loops. Probes keep a large frame from stepping over the guard page of the stack. The last
@@ -96,13 +101,18 @@ impl MachineCode {
     }
 
     fn defined(name: &str, define: impl FnOnce(&mut JITModule, FuncId) -> Result<()>) -> Result<MachineCode> {
-        let builder = JITBuilder::with_isa(host()?.clone(), cranelift_module::default_libcall_names());
+        let mut builder = JITBuilder::with_isa(host()?.clone(), cranelift_module::default_libcall_names());
+        // Without SSE4.1 these two are calls. Cranelift would ask the dynamic linker, and panic in a static program.
+        for (name, op) in [("floor", runtime::floor as Address), ("trunc", runtime::trunc as Address)] {
+            builder.symbol(name, op.cast());
+        }
         let (mut pages, signature) = (Pages(None), blank_function()?.signature.clone());
         let module = pages.0.insert(JITModule::new(builder));
         let id = module.declare_function(&dump::symbol(name)?, Linkage::Local, &signature).map_err(internal)?;
         define(module, id)?;
         module.finalize_definitions().map_err(internal)?;
-        // SAFETY: the signature is that of `blank_function`, in the platform's C calling convention.
+        // SAFETY: the address is not null. Unless it is that of wide loops, which is never called as an `Entry`, the
+        // signature is that of `blank_function`, in the platform's C calling convention.
         let entry = unsafe { std::mem::transmute::<*const u8, Entry>(module.get_finalized_function(id)) };
         Ok(MachineCode { entry, _pages: Mutex::new(pages) })
     }

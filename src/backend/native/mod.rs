@@ -7,7 +7,8 @@
 //! 4. The body of a [`parallel`] loop is a program of its own, which threads run.
 //! 5. [`machine`] compiles what was emitted, unless the [`cache`] has its code. A sampler is kept whole, as a [`template`].
 //!
-//! The code is memory-safe because every shape is static, and every index is clamped unless its range proves it.
+//! The code is memory-safe because every shape is static, and every index is clamped unless its range proves it. Tests
+//! can put each array against a guard page, by the module `fences`.
 
 #![allow(unsafe_code)]
 
@@ -17,6 +18,8 @@ mod code;
 mod control;
 mod dump;
 mod emit;
+#[cfg(test)]
+mod fences;
 mod group;
 mod inline;
 mod kernel;
@@ -60,6 +63,14 @@ struct Program {
     kernels: Kernels,
 }
 
+fn best_kernels() -> Kernels {
+    #[cfg(test)]
+    if let Some(kernels) = fences::chosen_kernels() {
+        return kernels;
+    }
+    Kernels::best()
+}
+
 impl Program {
     fn new(function: &Function, kernels: Kernels) -> Result<Program> {
         let mut unit = Unit::new(kernels);
@@ -78,7 +89,7 @@ impl Program {
 impl Compiled {
     /// Compiles `function` as it stands, for the widest kernels that this processor has.
     pub(crate) fn new(function: &Function) -> Result<Compiled> {
-        Compiled::with_kernels(function, Kernels::best())
+        Compiled::with_kernels(function, best_kernels())
     }
 
     /// Optimises and compiles a function that later fits will trace alike, around callees of their own.

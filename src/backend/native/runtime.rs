@@ -4,6 +4,8 @@
 //!
 //! For all of them: each pointer is aligned and valid for the stated number of elements, and nothing that is written
 //! overlaps another argument. The emitter passes static shapes, and always writes to a buffer or tile of its own.
+//!
+//! Compiled code has no unwind tables, so a panic here aborts the process. The user's code is run under `catch_unwind`.
 
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
@@ -47,6 +49,14 @@ pub(super) extern "C" fn pow_one(x: f64, y: f64) -> f64 {
 
 pub(super) extern "C" fn remainder(x: f64, y: f64) -> f64 {
     Binary::Rem.eval(x.into(), y.into()).to_f64()
+}
+
+pub(super) extern "C" fn floor(x: f64) -> f64 {
+    x.floor()
+}
+
+pub(super) extern "C" fn trunc(x: f64) -> f64 {
+    x.trunc()
 }
 
 pub(super) extern "C" fn child_key(key: u64, stream: u64) -> u64 {

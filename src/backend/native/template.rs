@@ -7,11 +7,9 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use genjit_kernels::Kernels;
-
 use super::memory::Content;
 use super::unit::{Interface, Unit};
-use super::Program;
+use super::{best_kernels, Program};
 use crate::ir::{
     drop_dead_code, trace, Block, Check, Env, Function, Inst, Node, Op, Options, Replay, Severity, Shared, Strategy,
     Type, Value,
@@ -33,7 +31,7 @@ pub(super) fn optimized_program(function: &Function) -> Result<Program> {
     // What fails with stand-ins gives its own error without them.
     match outline.block(&function, &function.body).and_then(|()| Template::of(&function, &outline)) {
         Some(template) => template.link(&outline),
-        None => Program::new(&optimize(&function)?, Kernels::best()),
+        None => Program::new(&optimize(&function)?, best_kernels()),
     }
 }
 
@@ -124,7 +122,7 @@ impl Template {
         // All models share it, whichever rewrites they switch off.
         let optimized = without(Default::default(), || optimize(&detach.run(Options::default())?))?;
 
-        let mut unit = Unit::new(Kernels::best());
+        let mut unit = Unit::new(best_kernels());
         let interfaces: Vec<Interface> = callees.iter().map(|callee| unit.declare(callee)).collect();
         unit.callees.extend(callees.into_iter().zip(interfaces.iter().cloned()));
         let interface = unit.compile(&optimized)?;

@@ -40,6 +40,9 @@ pub(super) struct Plan {
     pub scratch_tiles: usize,
     /// Whether the last tile goes first.
     pub backwards: bool,
+    /// The buffers that stand for the scratch tiles behind [fences](super::fences).
+    #[cfg(test)]
+    pub fenced_tiles: Vec<Cell>,
 }
 
 impl Plan {
@@ -55,7 +58,16 @@ impl Plan {
         let sinks = std::mem::take(&mut kernel.sinks);
         let homes =
             (0..kernel.terms.len()).map(|term| read_in_place(&kernel, term).map(|access| (access, 0))).collect();
-        let mut plan = Plan { kernel, phases: vec![], homes, tile, scratch_tiles: 0, backwards };
+        let mut plan = Plan {
+            kernel,
+            phases: vec![],
+            homes,
+            tile,
+            scratch_tiles: 0,
+            backwards,
+            #[cfg(test)]
+            fenced_tiles: vec![],
+        };
         let earliest = plan.earliest_phases();
         for sink in sinks {
             plan.place_sink(sink, &earliest);
@@ -66,6 +78,8 @@ impl Plan {
         } else if plan.kernel.is_wide && !calls_to_multiply {
             plan.tile = (PANEL / (plan.scratch_tiles + 2) / 32 * 32).clamp(TILE, LONG_TILE);
         }
+        #[cfg(test)]
+        super::fences::separate_tiles(&mut plan, memory);
         plan
     }
 

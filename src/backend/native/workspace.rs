@@ -5,6 +5,8 @@ use std::ptr::NonNull;
 use std::sync::atomic::AtomicU64;
 use std::sync::Arc;
 
+#[cfg(test)]
+use super::fences::{self, Fenced};
 use super::memory::{padded, Cell, Content, FAILED_AT, INTERRUPT, INTERRUPTED, KERNELS, LINE};
 use super::parallel::{Team, TEAM_FAILED};
 use super::Program;
@@ -23,11 +25,14 @@ pub(crate) struct Workspace {
     /// Keeps alive the word that the cell [`INTERRUPT`] points to.
     interrupt: Option<Arc<AtomicU64>>,
     was_interrupted: bool,
+    #[cfg(test)]
+    fenced: Vec<Fenced>,
 }
 
 static NEVER_RAISED: AtomicU64 = AtomicU64::new(0);
 
-// SAFETY: the pointers lead into the allocation, which this owns, or to an atomic or the `Program`, which are `Sync`.
+// SAFETY: the pointers lead to memory that this owns, or to an atomic or the `Program`, which are `Sync`. Those to the
+// arguments of an earlier run are set again before they are followed.
 unsafe impl Send for Workspace {}
 
 impl Workspace {
@@ -51,6 +56,8 @@ impl Workspace {
             teams: vec![],
             interrupt: None,
             was_interrupted: false,
+            #[cfg(test)]
+            fenced: vec![],
         };
 
         let mut buffer = start.wrapping_add(header);
@@ -71,6 +78,8 @@ impl Workspace {
         }
         workspace.point(KERNELS, &program.kernels);
         workspace.watch(None);
+        #[cfg(test)]
+        workspace.fence();
         Ok(workspace)
     }
 
@@ -106,10 +115,16 @@ impl Workspace {
     }
 
     /// Runs the function on the elements of its arguments. Its results stay until the next run.
+    ///
+    /// A bool that is neither all zeros nor all ones gives a meaningless result, but no access outside an array.
     pub(crate) fn run(&mut self, args: &[&[u64]]) -> Result<()> {
         if !args.iter().map(|arg| arg.len()).eq(self.program.interface.params.iter().map(|port| port.ty.len())) {
             return Err(Error::new(ErrorKind::Internal, "compiled code was given arguments of the wrong size"));
         }
+        #[cfg(test)]
+        let copies: Vec<Fenced> = args.iter().map_while(|arg| Fenced::read_only(arg)).collect();
+        #[cfg(test)]
+        let args = &(0..args.len()).map(|k| copies.get(k).map_or(args[k], Fenced::words)).collect::<Vec<_>>();
         let word =
             |k: usize, is_scalar| if is_scalar { args[k][0] } else { args[k].as_ptr().expose_provenance() as u64 };
         // SAFETY: the lengths were checked above.
@@ -134,7 +149,8 @@ impl Workspace {
             unreachable!("a program's functions are implemented")
         };
         // SAFETY: the cells are laid out as the code was compiled to expect. It only reads the arguments, and the data,
-        // which the program holds; it writes only to this workspace.
+        // which the program holds; it writes only to this workspace. Nothing unwinds through it, since all that it calls
+        // is `extern "C"`, where a panic aborts.
         let status = unsafe { (code.entry)(self.cells) };
         self.was_interrupted = status == INTERRUPTED;
         if self.was_interrupted {
@@ -171,6 +187,31 @@ impl Workspace {
         self.run(&args.iter().map(Tensor::words).collect::<Vec<_>>())?;
         let ports = self.program.interface.results.iter().enumerate();
         Ok(ports.map(|(position, port)| Tensor::new(port.ty.clone(), self.result(position).to_vec())).collect())
+    }
+}
+
+#[cfg(test)]
+impl Workspace {
+    /// Moves the cells, and each array that they point to, behind [fences], if those are asked for.
+    fn fence(&mut self) {
+        let program = self.program.clone();
+        let contents = &program.memory.cells;
+        let Some(table) = Fenced::zeros(contents.len()) else { return };
+        // SAFETY: both hold all the cells, and they are separate allocations.
+        unsafe { table.start.copy_from_nonoverlapping(self.cells, contents.len()) };
+        self.cells = table.start;
+        self.fenced.push(table);
+        for (index, content) in contents.iter().enumerate() {
+            if let Some(array) = fences::array_of(content) {
+                self.point(Cell(index), array.start);
+                self.fenced.push(array);
+            }
+        }
+    }
+
+    /// Plants an overrun.
+    pub(super) fn displace(&mut self, cell: Cell, words: i64) {
+        self.set(cell, self.cell(cell).wrapping_add_signed(8 * words));
     }
 }
 

@@ -181,6 +181,8 @@ impl<'p> WideLoop<'p> {
         let below = tile.plan.scratch_words() + lines * LINE;
         memory.tile_words = memory.tile_words.max(below);
         let frame = Pointer { base: code.cells, bytes: 0 }.offset(-(below as isize));
+        #[cfg(test)]
+        let frame = super::fences::scratch(memory, lines * LINE).map_or(frame, |cell| code.follow(cell));
 
         for (&access, &word) in &self.pointers {
             let address = code.address_of(tile, access);
@@ -197,6 +199,7 @@ impl<'p> WideLoop<'p> {
             };
             code.store(value, frame.offset(word as isize));
         }
+        // On Windows too. Cranelift then saves, for its own caller, the registers that this convention does not preserve.
         let (loops, mut signature) = (code.follow(WIDE_LOOPS), Signature::new(CallConv::SystemV));
         signature.params.push(AbiParam::new(I64));
         let (signature, entry) = (code.b.import_signature(signature), code.advance(loops, entry).base);
