@@ -44,7 +44,7 @@ pub fn run_table(input: &[u8]) {
         table = table.with_decimal_mark(DecimalMark::Comma);
     }
     let mut earlier = None;
-    for name in table.names().iter().map(String::as_str).take(MAX_NAMES).chain(["absent"]) {
+    for name in table.names().into_iter().take(MAX_NAMES).chain(["absent"]) {
         shown(table.is_numeric(name));
         shown(table.integers(name));
         shown(table.numbers_with_missing(name));
