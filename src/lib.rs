@@ -152,6 +152,10 @@ struct FilesManual;
 struct AnalysisManual;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/calibration.md")]
+struct CalibrationManual;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/densities.md")]
 struct DensitiesManual;
 

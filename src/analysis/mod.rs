@@ -1,4 +1,4 @@
-//! What is done with a model beside sampling it: prediction, comparison and optimisation.
+//! What is done with a model beside sampling it: prediction, comparison, optimisation and calibration.
 //!
 //! | To get | Call |
 //! | --- | --- |
@@ -7,6 +7,7 @@
 //! | cross-validation, and a table of models | [`loo`](crate::Model::loo), [`compare`] |
 //! | highest-density intervals | [`Fit::hdi`](crate::Fit::hdi), [`Draws::hdi`] |
 //! | the posterior mode, and a normal approximation there | [`optimize`](crate::Model::optimize), [`laplace`](crate::Model::laplace) |
+//! | a test that an inference draws from the posterior | [`calibrate`](crate::Model::calibrate) |
 //!
 //! ```
 //! use genjit::prelude::*;
@@ -30,6 +31,7 @@
 //! # Ok::<(), genjit::Error>(())
 //! ```
 
+mod calibration;
 mod comparison;
 mod draws;
 mod hdi;
@@ -40,6 +42,7 @@ mod psis;
 mod replay;
 mod supply;
 
+pub use calibration::{Calibrate, Calibration, Inferred, Simulation};
 pub use comparison::{compare, Comparison, LeftOut, Loo, Ranked};
 pub use draws::{Draws, Posterior};
 pub use hdi::hdi;

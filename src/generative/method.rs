@@ -17,6 +17,7 @@
 use rustc_hash::FxHashMap;
 
 use super::layout::Layout;
+use super::point_masses::require_point_masses_stay;
 use super::run::{run, Fixed, Policy};
 use crate::ir::{trace, Compare, Dtype, Function, Node, Options, Type, Unary};
 use crate::lang::Key;
@@ -135,9 +136,11 @@ impl Call<'_> {
             let values = given.flags.select(given.values, self.old[&Slot::Values(id)]);
             (id, Fixed { values, flags: given.flags | reached(&self.old, id) })
         });
-        self.weighed_run(Policy::Given, fixed.collect(), |id, new, fixed| {
+        let (new, weight) = self.weighed_run(Policy::Given, fixed.collect(), |id, new, fixed| {
             fixed.select(new[&Slot::Terms(id)], 0.0) - self.old[&Slot::Terms(id)]
-        })
+        });
+        self.check_kept(&new, self.constraints().map(|(id, given)| (id, given.flags)).collect());
+        (new, weight)
     }
 
     /// Σ (new lp − old lp) over the unselected choices that both traces hold, and the factors. The densities of what is
@@ -146,9 +149,17 @@ impl Call<'_> {
         let fixed = self.masks().map(|(id, selected)| {
             (id, Fixed { values: self.old[&Slot::Values(id)], flags: !selected & reached(&self.old, id) })
         });
-        self.weighed_run(policy, fixed.collect(), |id, new, kept| {
+        let (new, weight) = self.weighed_run(policy, fixed.collect(), |id, new, kept| {
             (kept & reached(new, id)).select(new[&Slot::Terms(id)] - self.old[&Slot::Terms(id)], 0.0)
-        })
+        });
+        self.check_kept(&new, self.masks().collect());
+        (new, weight)
+    }
+
+    /// Checks the elements that both traces hold, and that are not flagged as `moved`.
+    fn check_kept(&self, new: &State, moved: FxHashMap<SiteId, Node>) {
+        let kept = |id: SiteId| !moved[&id] & reached(&self.old, id) & reached(new, id);
+        require_point_masses_stay(self.layout, [&self.old, new], kept);
     }
 
     fn mh(&self) -> (State, Node) {

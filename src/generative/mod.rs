@@ -7,6 +7,7 @@ mod importance;
 pub(crate) mod layout;
 pub(crate) mod method;
 mod moves;
+mod point_masses;
 pub(crate) mod run;
 mod saved;
 #[cfg(test)]

@@ -14,7 +14,8 @@ impl CompiledModel {
     ///
     /// # Errors
     ///
-    /// As for [`project`](Self::project) and [`simulate`](Self::simulate).
+    /// As for [`project`](Self::project) and [`simulate`](Self::simulate), and if the move shifts a point mass, such as a
+    /// bound of censoring, onto or off a value that it keeps.
     pub fn regenerate(
         &self,
         trace: &Trace,
@@ -33,7 +34,8 @@ impl CompiledModel {
     /// # Errors
     ///
     /// As for [`project`](Self::project), and if a proposal that is otherwise possible needs a draw from an improper
-    /// distribution, has an index out of range or passes a loop's maximum.
+    /// distribution, has an index out of range, passes a loop's maximum, or shifts a point mass onto or off a value that
+    /// it keeps.
     pub fn mh(&self, trace: &Trace, selection: &Selection, rng: &mut (impl Rng + ?Sized)) -> Result<(Trace, bool)> {
         let masks = selection.masks(&self.layout.program)?;
         let (next, accepted) = self.run(Method::Mh, rng.next_u64(), Some(&*self.own(trace)?), masks)?;
@@ -47,7 +49,8 @@ impl CompiledModel {
     ///
     /// # Errors
     ///
-    /// As for [`generate`](Self::generate), and if the trace is from another model or other data.
+    /// As for [`generate`](Self::generate), if the trace is from another model or other data, and if the move shifts a
+    /// point mass onto or off a value that it keeps.
     pub fn update(
         &self,
         trace: &Trace,

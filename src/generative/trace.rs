@@ -58,9 +58,14 @@ impl Trace {
             let error = Error::new(ErrorKind::Address, "this run of the model did not reach it");
             return Err(error.for_address(address.to_string()).at(site.location));
         }
+        Ok(shaped(&shape, elements.map(self.numbers(id))))
+    }
+
+    /// The element of a choice or a record at a row-major offset, or NaN if this run did not reach it.
+    pub(crate) fn numbers(&self, id: SiteId) -> impl Fn(usize) -> f64 + '_ {
         let (words, has) = (self.words_of(Slot::Values(id)), self.presence(id));
-        let value = |flat: usize| Scalar { dtype: site.ty.dtype, bits: words[flat] }.to_f64();
-        Ok(shaped(&shape, elements.map(|flat| if has(flat) { value(flat) } else { f64::NAN })))
+        let dtype = self.layout.program.graph.sites[id].ty.dtype;
+        move |flat| if has(flat) { Scalar { dtype, bits: words[flat] }.to_f64() } else { f64::NAN }
     }
 
     /// The random choices that this run reached, without the records.

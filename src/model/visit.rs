@@ -164,6 +164,14 @@ impl<'v, 'p> Visit<'v, 'p> {
         self.part(Part::Preimage, &[value, key, stream])[0]
     }
 
+    /// An integer for each element, which is 0 unless it lies at a point mass.
+    pub(crate) fn point_mass(&mut self, value: Node) -> Node {
+        match self.statement.has(Part::PointMass) {
+            true => self.part(Part::PointMass, &[value])[0],
+            false => 0i64.into(),
+        }
+    }
+
     /// The least and the greatest value of a finite support, as integers that broadcast against the value.
     pub(crate) fn bounds(&mut self) -> (Node, Node) {
         let results = self.part(Part::Bounds, &[]);

@@ -12,6 +12,7 @@
 //! does, [`Data`](crate::ErrorKind::Data) if there is nothing to draw, and [`Limit`](crate::ErrorKind::Limit) for more
 //! quantities than it states.
 
+mod calibration;
 mod canvas;
 mod chains;
 mod distribution;
@@ -25,6 +26,7 @@ mod report;
 mod sample;
 mod scale;
 
+pub(crate) use calibration::{ranks_of_truths, TruthRanks};
 pub use canvas::Svg;
 pub use chains::{density, rank, trace};
 pub use energy::energy;

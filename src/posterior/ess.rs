@@ -70,7 +70,7 @@ impl EssEstimator {
 /// τ = −1 + 2·Σ Pₖ over Geyer's initial positive, monotone sequence of Pₖ = ρ₂ₖ + ρ₂ₖ₊₁.
 ///
 /// As in Stan and ArviZ, the even lag of the pair that ends the sum counts once, which steadies antithetic chains.
-fn autocorrelation_time(lags: usize, correlation: impl Fn(usize) -> f64) -> f64 {
+pub(crate) fn autocorrelation_time(lags: usize, correlation: impl Fn(usize) -> f64) -> f64 {
     let mut time = -1.0;
     let mut least_pair = f64::INFINITY;
     let mut lag = 0;

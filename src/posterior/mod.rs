@@ -23,6 +23,7 @@ pub use advice::{Advice, Concern};
 pub(crate) use cmdstan::{ChainWriter, Heading};
 pub use diagnostics::Undefined;
 pub(crate) use diagnostics::MAX_R_HAT;
+pub(crate) use ess::autocorrelation_time;
 pub use fit::Fit;
 pub(crate) use fit::{are_possible_totals, row_len, Chain, MoveTally, STATISTICS};
 pub(crate) use folder::{require_writable, ChainFiles};

@@ -2,6 +2,7 @@
 
 mod advice;
 mod analysis;
+mod calibration;
 mod data;
 mod export;
 mod layers;

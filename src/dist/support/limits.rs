@@ -1,7 +1,7 @@
 //! The ends of a support, and what truncation and point masses do to it.
 
 use super::{Bounds, Kind, Support};
-use crate::ir::{Binary, Dtype, Node};
+use crate::ir::{Binary, Compare, Dtype, Node};
 use crate::lang::{Bool, Real};
 
 /// The tighter of two bounds, where `op` picks the tighter of two numbers. Constants stay recognisable.
@@ -52,12 +52,20 @@ impl Support {
     }
 
     /// Whether it is real, but has point masses.
-    pub(in crate::dist) fn has_atoms(&self) -> bool {
+    pub(crate) fn has_atoms(&self) -> bool {
         self.dtype() == Dtype::F64 && !self.atoms.is_empty()
     }
 
     /// Which elements are point masses, if it [has any](Support::has_atoms).
     pub(in crate::dist) fn is_atom(&self, x: Node) -> Option<Bool> {
         self.has_atoms().then(|| self.atoms.iter().fold(false.into(), |any: Bool, atom| any | Bool(atom.holds(x))))
+    }
+
+    /// For each element: 2 at an end of an atom, where draws lie; 1 inside it, where only an observation may; and else 0.
+    pub(crate) fn atom_kind(&self, x: Node) -> Node {
+        let ends = self.atoms.iter().flat_map(|atom| [atom.lower, atom.upper]).flatten();
+        let is_at_end = ends.fold(Node::from(false), |any, end| any | x.compare(Compare::Eq, end));
+        let is_atom = self.is_atom(x).map_or(false.into(), |is_atom| is_atom.0);
+        is_atom.convert(Dtype::I64) + (is_atom & is_at_end).convert(Dtype::I64)
     }
 }

@@ -4,7 +4,7 @@ use genjit::prelude::*;
 use genjit::ErrorKind;
 
 use super::{assert_mean, fit};
-use crate::common::{assert_error, assert_moments};
+use crate::common::{assert_close, assert_error, assert_moments, rng};
 
 #[gen]
 fn spiked() {
@@ -73,4 +73,49 @@ fn what_places_them_moves_only_with_the_latent() {
     }
     let error = infer!(either(), sampler = all().then(Gibbs::new(select!["sparse"]))).unwrap_err();
     assert_error(error, ErrorKind::Unsupported, "x", "zero_inflated(0.9)", &["depends on `sparse`"]);
+}
+
+#[gen]
+fn binned() {
+    let top = sample!("top", Uniform::new(1.0, 2.0));
+    sample!("x", Normal::new(0.0, 1.0).censor_interval(true, 0.0, top).iid(2));
+}
+
+#[test]
+fn a_move_by_hand_does_not_shift_them_under_a_kept_value() {
+    let rng = &mut rng();
+    let mut update = |model: &CompiledModel, from: Choices, to: Choices| {
+        let (trace, _) = model.generate(&from, rng)?;
+        model.update(&trace, &to, rng).map(|(_, weight, _)| weight)
+    };
+    let model = capped().compile().unwrap();
+    let at = |x: f64| choices! { "top": 1.0, "x": x };
+    for (x, top) in [(1.0, 1.5), (0.5, 0.5)] {
+        let error = update(&model, at(x), choices! { "top": top }).unwrap_err();
+        assert_error(error, ErrorKind::Unsupported, "x", ".censor(", &["keeps its value", "point masses"]);
+    }
+    // Away from the bound, beyond it, and moving with it.
+    assert_eq!(update(&model, at(0.5), choices! { "top": 1.5 }).unwrap(), 0.0);
+    assert_eq!(update(&model, at(1.0), choices! { "top": 0.5 }).unwrap(), f64::NEG_INFINITY);
+    assert_close(update(&model, at(1.0), choices! { "top": 1.5, "x": 1.5 }).unwrap(), -0.5);
+
+    let arms = either().compile().unwrap();
+    let error = update(&arms, choices! { "sparse": true, "x": 0.0 }, choices! { "sparse": false }).unwrap_err();
+    assert_error(error, ErrorKind::Unsupported, "x", "zero_inflated(0.9)", &["keeps its value 0"]);
+    let weight = update(&arms, choices! { "sparse": true, "x": 1.0 }, choices! { "sparse": false });
+    assert_close(weight.unwrap(), 10f64.ln());
+
+    // An observation may lie anywhere in its interval, but a draw lies at the end.
+    let bins = binned().compile().unwrap();
+    assert!(update(&bins, choices! { "top": 1.2, "x": [-1.0, 0.5] }, choices! { "top": 1.5 }).unwrap() > 0.0);
+    let error = update(&bins, choices! { "top": 1.2, "x": [-1.0, 1.2] }, choices! { "top": 1.5 }).unwrap_err();
+    assert_error(error, ErrorKind::Unsupported, "x[1]", ".censor_interval(", &["keeps its value 1.2"]);
+
+    // Almost every new bound is higher.
+    let (trace, _) = model.generate(&choices! { "top": 1e-9, "x": 1e-9 }, rng).unwrap();
+    let top = select!["top"];
+    for error in [model.mh(&trace, &top, rng).unwrap_err(), model.regenerate(&trace, &top, rng).unwrap_err()] {
+        assert_error(error, ErrorKind::Unsupported, "x", ".censor(", &["move this choice together"]);
+    }
+    assert!(model.mh(&trace, &select!["top", "x"], rng).unwrap().1);
 }

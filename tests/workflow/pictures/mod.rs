@@ -1,7 +1,7 @@
 //! Pictures and the report, read as a viewer reads them: by their axes and their words.
 
 mod plots;
-mod reading;
+pub mod reading;
 mod report;
 
 use std::sync::LazyLock;
