@@ -7,7 +7,7 @@ use ndarray::{ArrayD, ArrayViewD};
 
 use super::arguments::{Arguments, Port, TracedFunction};
 use crate::backend::{self, Workspace};
-use crate::ir::{trace, Dtype, Function, Options, Type};
+use crate::ir::{trace, user_code, Dtype, Function, Options, Type};
 use crate::lang::hooks::Leaves;
 use crate::lang::with_nodes;
 use crate::optimize::optimize;
@@ -38,7 +38,7 @@ pub(crate) fn traced_at<A: Traced>(function: impl TracedFunction<A>, shapes: &[&
     let (location, args) = (Location::caller(), A::poisoned());
     let params = parameters(&Leaves::of(&args).dtypes, shapes).map_err(|error| error.at(location))?;
     let traced = trace::function("function", &params, Options { limited: true, ..Options::default() }, |params| {
-        function.trace(with_nodes(&args, params)).0
+        user_code::run("the function", || function.trace(with_nodes(&args, params)).0, |error| error)
     })?;
     traced.refuse_sites("a function that is not a model").map(|()| traced)
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::driver::{self, Ended, Goal};
+use super::kept::{least_row_len, require_room};
 use super::moves::Composed;
 use super::progress::Listener;
 use super::sampler::Recipe;
@@ -83,7 +84,8 @@ impl<'a, F: Fn() -> R, R> Infer<'a, F> {
         self
     }
 
-    /// The most chains to run at once; by default one for each core. It does not change the draws.
+    /// The most chains to run at once; by default one for each core. It does not change the draws. Inside a
+    /// `rayon` pool the chains run on that pool's threads.
     pub fn threads(mut self, threads: usize) -> Self {
         self.settings.threads = Some(threads);
         self
@@ -176,7 +178,7 @@ impl<'a, F: Fn() -> R, R> Infer<'a, F> {
 
     /// Calls `listener` with what the bars show: as each chain begins, at least every 256 iterations, and as it ends.
     ///
-    /// It runs on the chain's thread, which waits for it.
+    /// It runs on the chain's thread, which waits for it. If it panics, that chain fails and the others go on.
     pub fn on_progress(mut self, listener: impl Fn(&Progress) + Send + Sync + 'a) -> Self {
         self.settings.on_progress = Some(Listener(Arc::new(listener)));
         self
@@ -230,13 +232,16 @@ impl<'a, F: Fn() -> R, R> Infer<'a, F> {
 
     fn drive<T>(&self, goal: Goal, take: fn(Ended) -> Result<T>) -> Result<T> {
         let (began, settings) = (Instant::now(), &self.settings);
-        let scheme = settings.validate(goal).and_then(|()| bind(Program::of(self.model)?, &self.given, settings));
+        let scheme = settings.validate(goal).and_then(|()| bind(Program::of(self.model)?, &self.given, settings, goal));
         let ended = scheme.and_then(|scheme| driver::run(&*scheme, settings, goal, began));
         ended.and_then(take).map_err(|error| error.at(settings.location))
     }
 }
 
-fn bind(program: Program, given: &Choices, settings: &Settings) -> Result<Box<dyn Scheme>> {
+fn bind(program: Program, given: &Choices, settings: &Settings, goal: Goal) -> Result<Box<dyn Scheme>> {
+    if !matches!(goal, Goal::Csv(_)) {
+        require_room(settings, least_row_len(&program, given, settings.keep.as_deref()))?;
+    }
     without(program.switched_off, || {
         Ok(match &settings.sampler.0 {
             Recipe::Gradient(sampler) if sampler.selection.is_none() => {

@@ -5,10 +5,11 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 
 use super::scheme::Scheme;
+use super::settings::Settings;
 use crate::address::{self, Address};
 use crate::model::{Kind, Program, SiteId, Variable};
 use crate::posterior::{Structure, Tier, STATISTICS};
-use crate::{Error, ErrorKind, Result};
+use crate::{Choices, Error, ErrorKind, Result};
 
 pub(super) struct Kept {
     pub variables: Vec<Variable>,
@@ -22,6 +23,34 @@ pub(super) struct Kept {
 /// An address, and each nested model that it lies in.
 fn scopes(address: &str) -> impl Iterator<Item = &str> {
     address.match_indices('/').map(|(end, _)| &address[..end]).chain([address])
+}
+
+/// The most numbers that a fit keeps: 32 GiB.
+const MAX_STORED: usize = 1 << 32;
+
+/// Refuses a fit whose draws, of `row_len` numbers each, are too many to keep in memory.
+pub(super) fn require_room(settings: &Settings, row_len: usize) -> Result<()> {
+    let Settings { chains, warmup, draws, thin, keeps_warmup, .. } = *settings;
+    let rows = draws.div_ceil(thin) + if keeps_warmup { warmup.div_ceil(thin) } else { 0 };
+    if chains.saturating_mul(rows).saturating_mul(row_len) <= MAX_STORED {
+        return Ok(());
+    }
+    let message = format!(
+        "{chains} chains of {rows} draws of {row_len} numbers pass the limit of {MAX_STORED} stored numbers; \
+         use `thin`, `keep` or `run_to_csv`"
+    );
+    Err(Error::new(ErrorKind::Limit, message))
+}
+
+/// [`Kept::row_len`] as far as it is known before compiling: sites that are observed in part are not counted.
+pub(super) fn least_row_len(program: &Program, given: &Choices, addresses: Option<&[String]>) -> usize {
+    let wanted: Option<FxHashSet<&str>> = addresses.map(|list| list.iter().map(String::as_str).collect());
+    let sites = program.unobserved(&[Kind::Choice, Kind::Record], given);
+    STATISTICS.len() + sites.filter(|site| is_wanted(&wanted, &site.path)).map(|site| site.ty.len()).sum::<usize>()
+}
+
+fn is_wanted(wanted: &Option<FxHashSet<&str>>, address: &str) -> bool {
+    wanted.as_ref().is_none_or(|wanted| scopes(address).any(|scope| wanted.contains(scope)))
 }
 
 impl Kept {
@@ -46,7 +75,7 @@ impl Kept {
         for variable in scheme.variables() {
             let own = end..end + variable.size();
             end = own.end;
-            if wanted.as_ref().is_some_and(|wanted| !scopes(&variable.address).any(|it| wanted.contains(it))) {
+            if !is_wanted(&wanted, &variable.address) {
                 dropped.push(variable.address.clone());
                 continue;
             }

@@ -1,13 +1,15 @@
 //! How far each chain has come, for a listener and for bars on standard error.
 
 use std::fmt;
+use std::panic::{catch_unwind, AssertUnwindSafe};
 use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
+use crate::ir::user_code::panic_text;
 use crate::posterior::significant;
-use crate::Error;
+use crate::{Error, ErrorKind, Result};
 
 /// The least time between two texts of a bar.
 const REDRAW: Duration = Duration::from_millis(100);
@@ -98,6 +100,16 @@ impl fmt::Display for Progress {
 
 #[derive(Clone)]
 pub(super) struct Listener<'a>(pub Arc<dyn Fn(&Progress) + Send + Sync + 'a>);
+
+impl Listener<'_> {
+    /// A panic becomes an error, so that it costs no draws.
+    pub(super) fn tell(&self, progress: &Progress) -> Result<()> {
+        catch_unwind(AssertUnwindSafe(|| self.0(progress))).map_err(|payload| {
+            let text = panic_text(&*payload).unwrap_or("no message");
+            Error::new(ErrorKind::Custom, format!("the `on_progress` listener panicked: {text}"))
+        })
+    }
+}
 
 impl fmt::Debug for Listener<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -83,6 +83,11 @@ impl Builder {
         Ok(self.open[depth].block.params.clone())
     }
 
+    /// How many blocks are open.
+    pub(super) fn depth(&self) -> usize {
+        self.open.len()
+    }
+
     /// Makes a closed block without parameters the current one again.
     pub(super) fn reopen(&mut self, block: Block) -> Result<()> {
         self.open(&[], None)?;
@@ -221,9 +226,11 @@ impl Builder {
 }
 
 impl Type {
+    /// An axis of length 0 counts as 1, since strides are products of the other lengths.
     pub(crate) fn require_within_limits(&self) -> Result<()> {
         let Type { shape, .. } = self;
-        if self.len() <= MAX_ELEMENTS && shape.len() <= MAX_RANK && shape.iter().all(|&len| len <= MAX_ELEMENTS) {
+        let span = shape.iter().fold(1, |span: usize, &len| span.saturating_mul(len.max(1)));
+        if span <= MAX_ELEMENTS && shape.len() <= MAX_RANK {
             return Ok(());
         }
         let message = format!("shape {shape:?} passes the limit of {MAX_ELEMENTS} elements or {MAX_RANK} axes");

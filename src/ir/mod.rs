@@ -43,6 +43,7 @@ pub(crate) mod trace;
 pub(crate) mod triangular;
 mod types;
 mod typing;
+pub(crate) mod user_code;
 mod verify;
 mod work;
 

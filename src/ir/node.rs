@@ -3,8 +3,8 @@
 use std::ops;
 
 use super::{
-    element_count, trace, Binary, Check, Combine, Compare, Dtype, Evidence, Function, Law, Op, Range, Scalar, Severity,
-    Shared, Tensor, Type, Unary, Value, Window,
+    element_count, trace, Binary, Check, Combine, Compare, Dtype, Evidence, Law, Op, Range, Scalar, Severity, Shared,
+    Tensor, Type, Unary, Value, Window,
 };
 use crate::{Error, ErrorKind};
 
@@ -29,20 +29,8 @@ impl Node {
         Node { value, trace }
     }
 
-    /// Traces are numbered below this; the numbers above it are for [`Node::recyclable`] and poison.
-    pub(super) const TRACES: u32 = 1 << 31;
-
-    /// The same value under a name that recurs every 64 traces, so that a table of such names stays bounded.
-    pub(crate) fn recyclable(self) -> Node {
-        match self.trace {
-            trace @ ..Node::TRACES => Node { trace: Node::TRACES + trace % 64, ..self },
-            _ => self,
-        }
-    }
-
-    pub(super) fn value_in(self, trace: u32, function: &Function) -> Option<Value> {
-        let belongs = self.trace == trace || self == Node { trace, ..self }.recyclable();
-        (belongs && self.value.index() < function.value_count()).then_some(self.value)
+    pub(super) fn trace(self) -> u32 {
+        self.trace
     }
 
     /// The value in the finished function.
@@ -114,9 +102,9 @@ impl Node {
     /// The operation and the operands that give this value, unless it is a parameter or comes from a region, a call
     /// or other replicas.
     pub(crate) fn definition(self) -> Option<(Op, Vec<Node>)> {
-        trace::inspect(self, |function, value| {
-            let inst = function.definition(value).filter(|inst| inst.regions.is_empty())?;
-            let args = inst.args.iter().map(|&arg| Node::new(arg, self.trace)).collect();
+        trace::inspect_with(self, |tracer| {
+            let inst = tracer.builder.function.definition(self.value).filter(|inst| inst.regions.is_empty())?;
+            let args = tracer.nodes(&inst.args);
             (!matches!(inst.op, Op::Call(_) | Op::Collective(_) | Op::Effect { .. })).then(|| (inst.op.clone(), args))
         })?
     }

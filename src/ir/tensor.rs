@@ -4,6 +4,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
 use super::{Dtype, Scalar, Type};
+use crate::{Error, ErrorKind, Result};
 
 /// A row-major array of 64-bit words. Clones share the elements, and equality compares bits.
 #[derive(Clone, Debug)]
@@ -45,6 +46,14 @@ impl Tensor {
     pub(crate) fn new(ty: Type, words: Vec<u64>) -> Tensor {
         assert_eq!(ty.len(), words.len(), "the elements must fill {ty}");
         Tensor { ty, storage: Storage::Rows(Arc::new(words)) }
+    }
+
+    /// Makes room in `words` for a copy of a user's array, which may be a view that takes no memory itself.
+    pub(crate) fn reserve(words: &mut Vec<u64>, shape: &[usize]) -> Result<()> {
+        let ty = Type::new(Dtype::F64, shape);
+        ty.require_within_limits()?;
+        let refused = |_| Error::new(ErrorKind::Limit, format!("cannot allocate a copy of data of shape {shape:?}"));
+        words.try_reserve_exact(ty.len().saturating_sub(words.len())).map_err(refused)
     }
 
     /// The transpose of a matrix, which shares its elements.

@@ -6,14 +6,23 @@
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use rustc_hash::FxHashSet;
+
 use super::builder::Builder;
 pub(crate) use super::builder::{MAX_ELEMENTS, MAX_INSTRUCTIONS};
+use super::user_code::{self, Watch};
 use super::{Block, Function, Location, Node, Op, Options, Region, Strategy, Type, Value};
 use crate::{Error, ErrorKind, Result};
 
 /// The most rewrites in progress at once. One that emits an operation starts another, and would otherwise recurse along
 /// a chain of any length.
 const MAX_REWRITES: usize = 64;
+
+/// Traces are numbered below this. The numbers above it are for [`recyclable`] names and poison.
+const TRACES: u32 = 1 << 31;
+const RECYCLED_TRACES: u32 = 64;
+
+const STRAY: &str = "a traced value is used outside the model or thread that made it; create it inside the model";
 
 pub(super) struct Tracer {
     id: u32,
@@ -22,6 +31,10 @@ pub(super) struct Tracer {
     pinned: bool,
     rewrites: usize,
     error: Option<Error>,
+    /// The number in this trace's [`recyclable`] names, once it has made one, and the values that have such a name.
+    recycled: Option<(u32, FxHashSet<Value>)>,
+    /// Present while it runs a user's code.
+    pub watch: Option<Watch>,
 }
 
 thread_local! {
@@ -30,8 +43,12 @@ thread_local! {
 
 impl Tracer {
     fn value(&self, node: Node) -> Result<Value> {
-        let stray = "a traced value is used outside the model or thread that made it; create it inside the model";
-        node.value_in(self.id, &self.builder.function).ok_or_else(|| Error::new(ErrorKind::Unsupported, stray))
+        self.owns(node).then_some(node.value()).ok_or_else(|| Error::new(ErrorKind::Unsupported, STRAY))
+    }
+
+    fn owns(&self, node: Node) -> bool {
+        let has_named = |(id, values): &(u32, FxHashSet<Value>)| node.trace() == *id && values.contains(&node.value());
+        node.trace() == self.id || self.recycled.as_ref().is_some_and(has_named)
     }
 
     fn values(&self, nodes: &[Node]) -> Result<Vec<Value>> {
@@ -47,8 +64,13 @@ impl Tracer {
     }
 }
 
-fn with<T>(action: impl FnOnce(&mut Tracer) -> T) -> Option<T> {
+pub(super) fn with<T>(action: impl FnOnce(&mut Tracer) -> T) -> Option<T> {
     TRACERS.with_borrow_mut(|tracers| tracers.last_mut().map(action))
+}
+
+/// What `look` finds in the outermost trace of this thread in which it finds anything.
+pub(super) fn outermost<T>(look: impl FnMut(&Tracer) -> Option<T>) -> Option<T> {
+    TRACERS.with_borrow(|tracers| tracers.iter().find_map(look))
 }
 
 /// Runs a step of the trace unless it has failed, and keeps the step's error.
@@ -78,9 +100,10 @@ pub(crate) fn function(
     }
     static TRACES_STARTED: AtomicU32 = AtomicU32::new(0);
 
-    let id = TRACES_STARTED.fetch_add(1, Ordering::Relaxed) % Node::TRACES;
+    let id = TRACES_STARTED.fetch_add(1, Ordering::Relaxed) % TRACES;
     let location = std::panic::Location::caller();
-    let tracer = Tracer { id, builder: Builder::new(name, options), location, pinned: false, rewrites: 0, error: None };
+    let builder = Builder::new(name, options);
+    let tracer = Tracer { id, builder, location, pinned: false, rewrites: 0, error: None, recycled: None, watch: None };
     TRACERS.with_borrow_mut(|tracers| tracers.push(tracer));
     let _installed = Installed;
     let Region(body) = region(params, None, body);
@@ -93,18 +116,33 @@ pub(crate) fn function(
 
 /// Traces `body` into a region. A loop's body states the loop's limit, and takes the index first.
 pub(crate) fn region(params: &[Type], loop_limit: Option<usize>, body: impl FnOnce(&[Node]) -> Vec<Node>) -> Region {
-    let opened = attempt(|tracer| tracer.builder.open(params, loop_limit).map(|params| tracer.nodes(&params)));
-    let closed = opened.and_then(|params| {
+    let opened = attempt(|tracer| {
+        let params = tracer.builder.open(params, loop_limit)?;
+        Ok((tracer.nodes(&params), tracer.builder.depth()))
+    });
+    let closed = opened.and_then(|(params, depth)| {
         let results = body(&params);
-        attempt(|tracer| tracer.builder.close(tracer.values(&results)?))
+        attempt(|tracer| {
+            if tracer.builder.depth() != depth {
+                let message =
+                    "a panic left a traced loop, branch or site half made, so the model cannot go on after it";
+                return Err(Error::new(ErrorKind::Unsupported, message));
+            }
+            tracer.builder.close(tracer.values(&results)?)
+        })
     });
     Region(closed.unwrap_or_default())
 }
 
 /// Emits an instruction with any regions and results. Gives `None` once the trace has failed.
 pub(crate) fn emit(op: Op, args: &[Node], regions: Vec<Region>) -> Option<Vec<Node>> {
-    let (values, rewrite, outer) =
-        attempt(|tracer| Ok((tracer.values(args)?, tracer.builder.options.rewrite, tracer.rewrites)))?;
+    let Some((values, rewrite, outer)) = attempt(|tracer| {
+        tracer.require_stack()?;
+        Ok((tracer.values(args)?, tracer.builder.options.rewrite, tracer.rewrites))
+    }) else {
+        user_code::step_after_failure();
+        return None;
+    };
     if let Some(rewrite) = rewrite.filter(|_| regions.is_empty() && outer < MAX_REWRITES) {
         with(|tracer| tracer.rewrites = outer + 1);
         let rewritten = rewrite(&op, args);
@@ -120,11 +158,51 @@ pub(crate) fn emit(op: Op, args: &[Node], regions: Vec<Region>) -> Option<Vec<No
     })
 }
 
-/// Looks at a value of the function being traced. Gives `None` for poison, or a value of another trace.
+/// Looks at a value of the function being traced. Gives `None` for poison, and for a value of another trace, which fails
+/// this one.
 pub(super) fn inspect<T>(node: Node, look: impl FnOnce(&Function, Value) -> T) -> Option<T> {
+    inspect_with(node, |tracer| look(&tracer.builder.function, node.value()))
+}
+
+pub(super) fn inspect_with<T>(node: Node, look: impl FnOnce(&Tracer) -> T) -> Option<T> {
     with(|tracer| {
-        node.value_in(tracer.id, &tracer.builder.function).map(|value| look(&tracer.builder.function, value))
+        if tracer.owns(node) {
+            return Some(look(tracer));
+        }
+        if node != Node::POISON && tracer.error.is_none() {
+            tracer.error = Some(Error::new(ErrorKind::Unsupported, STRAY).at(tracer.location));
+        }
+        None
     })?
+}
+
+/// Fails the trace unless `node` belongs to it. For what gives the user a host value, in which poison cannot show.
+///
+/// # Panics
+///
+/// If this thread is tracing nothing, since no error could then be kept.
+#[track_caller]
+pub(crate) fn require_own(node: Node) {
+    let location = std::panic::Location::caller();
+    let Some(is_own) = with(|tracer| tracer.owns(node)) else { panic!("{STRAY}") };
+    if !is_own {
+        locate(location);
+        fail(Error::new(ErrorKind::Unsupported, STRAY));
+    }
+}
+
+/// The same value under a name that recurs, so that a table of such names stays bounded. A stale one is taken for the
+/// trace's own only if a multiple of 64 traces have made such names since, and this one gave it to a value too.
+pub(crate) fn recyclable(node: Node) -> Node {
+    static NAMING_TRACES: AtomicU32 = AtomicU32::new(0);
+    let named = attempt(|tracer| {
+        let value = tracer.value(node)?;
+        let first = || (TRACES + NAMING_TRACES.fetch_add(1, Ordering::Relaxed) % RECYCLED_TRACES, FxHashSet::default());
+        let (id, values) = tracer.recycled.get_or_insert_with(first);
+        values.insert(value);
+        Ok(Node::new(value, *id))
+    });
+    named.unwrap_or(Node::POISON)
 }
 
 /// The elements of all the data that the trace holds, whether or not it is still used.

@@ -129,16 +129,25 @@ macro_rules! array_methods {
             }
 
             /// The length of each axis. It is empty for a scalar.
+            ///
+            /// # Panics
+            ///
+            /// On a thread that is tracing no model, where the handle has no meaning.
+            #[track_caller]
             pub fn shape(self) -> Vec<usize> {
+                trace::require_own(self.0);
                 self.0.shape()
             }
 
-            /// The number of elements, over all axes.
+            /// The number of elements, over all axes. It panics where [`shape`](Self::shape) does.
+            #[track_caller]
             pub fn len(self) -> usize {
+                trace::require_own(self.0);
                 self.0.len()
             }
 
-            /// Whether there are no elements.
+            /// Whether there are no elements. It panics where [`shape`](Self::shape) does.
+            #[track_caller]
             pub fn is_empty(self) -> bool {
                 self.len() == 0
             }

@@ -54,7 +54,7 @@ fn leaked<K: Kind>(node: Node) -> &'static K {
     type Table = FxHashMap<Node, &'static (Real, Int, Bool)>;
     static TABLE: LazyLock<Mutex<Table>> = LazyLock::new(Mutex::default);
 
-    let node = node.recyclable();
+    let node = trace::recyclable(node);
     let mut table = TABLE.lock().unwrap_or_else(PoisonError::into_inner);
     K::pick(table.entry(node).or_insert_with(|| Box::leak(Box::new((Real(node), Int(node), Bool(node))))))
 }

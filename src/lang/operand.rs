@@ -74,10 +74,8 @@ impl Elements {
             Some(_) => {}
             None => {
                 self.shape.push(len);
-                if crate::ir::element_count(&self.shape) > trace::MAX_ELEMENTS {
-                    let message =
-                        format!("shape {:?} passes the limit of {} elements", self.shape, trace::MAX_ELEMENTS);
-                    self.fail(ErrorKind::Limit, message);
+                if let Err(error) = Tensor::reserve(&mut self.words, &self.shape) {
+                    self.error.get_or_insert(error);
                 }
             }
         }
@@ -94,7 +92,8 @@ impl Elements {
     fn push_float(&mut self, x: f64) {
         let is_large_and_tall = |rows, columns| rows > columns && columns > 1 && rows * columns >= Tensor::LARGE;
         if self.words.is_empty() && matches!(self.shape[..], [rows, columns] if is_large_and_tall(rows, columns)) {
-            (self.words, self.transposed_at) = (vec![0; self.shape[0] * self.shape[1]], Some(0));
+            self.words.resize(self.shape[0] * self.shape[1], 0);
+            self.transposed_at = Some(0);
         }
         let Some(at) = self.transposed_at else { return self.push(x) };
         self.words[at] = x.to_bits();

@@ -168,7 +168,12 @@ impl Elements {
 
     fn enter(&mut self, axis: usize, len: usize) {
         match self.ty.shape.get(axis) {
-            None => self.ty.shape.push(len),
+            None => {
+                self.ty.shape.push(len);
+                if Tensor::reserve(&mut self.words, &self.ty.shape).is_err() {
+                    self.fault = Some("it passes the limit on the size of an array, or there is no memory to copy it");
+                }
+            }
             Some(&first) if first == len => {}
             Some(_) => self.fault = Some("its rows differ in length; pad the entries that the model does not reach"),
         }
@@ -239,14 +244,18 @@ optional!(f64, f32, bool, i64, i32, i16, i8, u64, u32, u16, u8, usize, isize);
 impl<T: Append> Append for [T] {
     fn append_to(&self, elements: &mut Elements, axis: usize) {
         elements.enter(axis, self.len());
-        self.iter().for_each(|item| item.append_to(elements, axis + 1));
+        if elements.fault.is_none() {
+            self.iter().for_each(|item| item.append_to(elements, axis + 1));
+        }
     }
 }
 
 impl<T: Append, D: Dimension> Append for ArrayRef<T, D> {
     fn append_to(&self, elements: &mut Elements, axis: usize) {
         self.shape().iter().enumerate().for_each(|(own, &len)| elements.enter(axis + own, len));
-        self.iter().for_each(|item| item.append_to(elements, axis + self.ndim()));
+        if elements.fault.is_none() {
+            self.iter().for_each(|item| item.append_to(elements, axis + self.ndim()));
+        }
     }
 }
 

@@ -49,10 +49,12 @@ pub(crate) enum Part {
     Scale,
     /// `(free) -> ln density of each event`, Jacobian included, if it is non-centred.
     StandardDensity,
+    /// `(value) -> an integer for each element`, if it has point masses: 0 where the element has a density.
+    PointMass,
 }
 
 impl Part {
-    pub(super) const ALL: [Part; 10] = [
+    pub(super) const ALL: [Part; 11] = [
         Part::Parameters,
         Part::Support,
         Part::Density,
@@ -63,6 +65,7 @@ impl Part {
         Part::Bounds,
         Part::Scale,
         Part::StandardDensity,
+        Part::PointMass,
     ];
 }
 

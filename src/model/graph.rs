@@ -5,7 +5,8 @@
 use rustc_hash::FxHashMap;
 
 use super::declaration::{Declaration, Distribution, Kind, Part, Turn};
-use crate::ir::{element_count, trace, Block, Function, Inst, Location, Op, Type, Value};
+use crate::ir::trace::MAX_ELEMENTS;
+use crate::ir::{Block, Function, Inst, Location, Op, Type, Value};
 use crate::lang::frames::Extent;
 use crate::{Error, ErrorKind, Result};
 
@@ -88,6 +89,7 @@ impl Graph {
         let mut walk = Walk { function, declarations, graph: Graph::default(), guards: vec![], last_turns: vec![] };
         let certain = walk.block(&function.body)?;
         let mut graph = walk.graph;
+        graph.require_within_limits()?;
         for (id, site) in graph.sites.iter_mut().enumerate() {
             site.always_present = certain.get(&id).copied().unwrap_or(0) == site.ty.len();
         }
@@ -109,14 +111,24 @@ impl Graph {
         self.sites[site].statements.iter().map(|&position| &self.statements[position])
     }
 
+    /// All the sites together have the limit of one array, since a trace and a draw are each one.
+    fn require_within_limits(&self) -> Result<()> {
+        let mut total = 0;
+        for site in &self.sites {
+            site.ty.require_within_limits().map_err(|error| error.for_address(&site.path).at(site.location))?;
+            total += site.ty.len();
+            if total > MAX_ELEMENTS {
+                let message = format!("with this one the sites have {total} elements, and the limit is {MAX_ELEMENTS}");
+                return Err(site.error(ErrorKind::Limit, message));
+            }
+        }
+        Ok(())
+    }
+
     /// Loops may be ragged, but an instance must fill its part of the site.
     fn require_fit(&self, statement: &Statement) -> Result<()> {
         let site = &self.sites[statement.site];
         let shape = &site.ty.shape;
-        if element_count(shape) > trace::MAX_ELEMENTS {
-            let message = format!("shape {shape:?} passes the limit of {} elements", trace::MAX_ELEMENTS);
-            return Err(site.error(ErrorKind::Limit, message));
-        }
         let Some(axis) = (statement.depth..shape.len()).find(|&k| statement.ty.shape[k - statement.depth] != shape[k])
         else {
             return Ok(());

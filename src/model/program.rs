@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::blame::{self, Blame};
 use super::declaration::{Kind, Part};
@@ -10,8 +10,12 @@ use super::flow::{Flow, Marks};
 use super::graph::{Graph, Site, SiteId, Statement};
 use super::statement::{trace_model, ARGUMENT};
 use super::{Model, Rewrites};
+use crate::address::{self, Address};
 use crate::ir::{Check, Function, Location, Node, Shared, Tensor};
-use crate::{address, Error, ErrorKind, Result};
+use crate::{Choices, Error, ErrorKind, Result};
+
+/// A vector of this many numbers takes 512 MiB, and a chain of NUTS keeps some dozens.
+const MAX_LATENTS: usize = 1 << 26;
 
 pub(crate) struct Program {
     pub function: Function,
@@ -67,6 +71,29 @@ impl Program {
         let advice = advice.map_or(String::new(), |inner| format!("; name a site inside it, such as `{inner}`"));
         let message = format!("this is {}, not a random choice{advice}", site.kind.noun());
         Err(site.error(ErrorKind::Address, message))
+    }
+
+    /// The sites of these kinds of which nothing is given, by a search that is too quick to check `given`. If that names an
+    /// unknown address there are none, so that its error comes before any that it causes.
+    pub(crate) fn unobserved(&self, kinds: &'static [Kind], given: &Choices) -> impl Iterator<Item = &Site> {
+        let find = |address| self.graph.find(&Address::parse(address).ok()?.path);
+        let observed: Option<FxHashSet<SiteId>> = given.addresses().map(find).collect();
+        let is_unobserved = move |id| observed.as_ref().is_some_and(|observed| !observed.contains(&id));
+        self.sites(kinds).filter(move |&(id, _)| is_unobserved(id)).map(|(_, site)| site)
+    }
+
+    /// Refuses a model that no sampler has room for, before any is allocated.
+    pub(crate) fn require_few_latents(&self, given: &Choices) -> Result<()> {
+        let mut total = 0;
+        for site in self.unobserved(&[Kind::Choice], given) {
+            total += site.ty.len();
+            if total > MAX_LATENTS {
+                let message =
+                    format!("with this site there are {total} latent numbers, and the limit is {MAX_LATENTS}");
+                return Err(site.error(ErrorKind::Limit, message));
+            }
+        }
+        Ok(())
     }
 
     /// Finds what depends on the random choices that `varies` picks, inside their own regions too.

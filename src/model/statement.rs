@@ -3,118 +3,19 @@
 //! Each emits one [`Op::Effect`], whose arguments are its loop indices, then the value of a record or a factor. A
 //! random choice has a region for each [`Part`] of its distribution, and those capture the distribution's parameters.
 
-use std::any::Any;
 use std::cell::RefCell;
-use std::panic::{catch_unwind, AssertUnwindSafe};
 
 use super::declaration::{Declaration, Distribution, Kind, Part, Turn};
 use super::Model;
 use crate::dist::{self, Density};
-use crate::ir::{trace, Dtype, Function, Location, Node, Op, Options, Region, Type};
+use crate::ir::{trace, user_code, Dtype, Function, Location, Node, Op, Options, Region, Type};
 use crate::lang::frames::{self, Extent, FrameKind};
 use crate::lang::{self, Key, Real, Traced};
 use crate::{address, Error, ErrorKind, Result};
 
-<<<<<<< HEAD
-=======
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
-    Choice,
-    Record,
-    Factor,
-    /// The start of a nested model. It only claims its address.
-    Call,
-    /// A random choice inside the `untraced!` on this line. It is drawn afresh in every run, and no trace holds it.
-    Untraced(Location),
-}
+/// The most models inside one another.
+const MAX_NESTING: usize = 256;
 
-impl Kind {
-    pub(super) fn noun(self) -> &'static str {
-        match self {
-            Kind::Choice => "a random choice",
-            Kind::Record => "a `record!`",
-            Kind::Factor => "a `factor!`",
-            Kind::Call => "a nested model",
-            Kind::Untraced(_) => "inside `untraced!`",
-        }
-    }
-}
-
-/// The regions of a random choice, in order. One that the distribution lacks is empty.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Part {
-    /// `() -> ()`: checks the parameters.
-    Parameters,
-    /// `(value) -> ()`: checks that the value lies in the support.
-    Support,
-    /// `(value) -> ln density of each event`.
-    Density,
-    /// `(key, stream) -> value`.
-    Draw,
-    /// `(free) -> (value, ln Jacobian of each event)`.
-    Constrain,
-    /// `(value) -> free`.
-    Unconstrain,
-    /// `(value, key, stream) -> free`, if many free points give one value: a draw of one, given the value.
-    Preimage,
-    /// `() -> (least, greatest)`, as integers, if each element has finitely many values.
-    Bounds,
-    /// `() -> scale`, of a location-scale family.
-    Scale,
-    /// `(free) -> ln density of each event`, Jacobian included, if it is non-centred.
-    StandardDensity,
-    /// `(value) -> an integer for each element`, if it has point masses: 0 where the element has a density.
-    PointMass,
-}
-
-impl Part {
-    pub(super) const ALL: [Part; 11] = [
-        Part::Parameters,
-        Part::Support,
-        Part::Density,
-        Part::Draw,
-        Part::Constrain,
-        Part::Unconstrain,
-        Part::Preimage,
-        Part::Bounds,
-        Part::Scale,
-        Part::StandardDensity,
-        Part::PointMass,
-    ];
-}
-
-/// The distribution of a random choice.
-#[derive(Clone, Debug)]
-pub(crate) struct Distribution {
-    pub name: String,
-    pub support: String,
-    pub is_bounded: bool,
-    /// How many trailing axes make one event.
-    pub event_rank: usize,
-    /// The shape on the unconstrained scale; `None` if discrete.
-    pub free_shape: Option<Vec<usize>>,
-}
-
-/// One iteration of an unrolled loop, one arm of an `if`, or the body of a rolled loop.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Turn {
-    pub frame: u64,
-    pub number: usize,
-}
-
-/// The entry of the side table for one effect.
-pub(super) struct Declaration {
-    pub path: String,
-    pub kind: Kind,
-    /// The type of one instance.
-    pub ty: Type,
-    /// The least length of each loop axis.
-    pub extents: Vec<Extent>,
-    pub turns: Vec<Turn>,
-    pub distribution: Option<Distribution>,
-}
-
->>>>>>> 58d0979 (wip)
 #[derive(Default)]
 struct Recorder {
     declarations: Vec<Declaration>,
@@ -122,6 +23,8 @@ struct Recorder {
     prefix: String,
     /// The outermost `untraced!` that is being traced.
     untraced: Option<Location>,
+    /// How many nested models are being traced.
+    depth: usize,
     /// How many frames were open before this model began.
     outer_frames: usize,
     /// The innermost statement that a panic passed through.
@@ -141,16 +44,13 @@ pub(super) fn trace_model(
     let outer = RECORDER.replace(Recorder { outer_frames: frames::current().len(), ..Recorder::default() });
     let function = trace::function(name, &[], Options { limited: true, ..Options::default() }, |_| {
         trace::locate(location);
-        catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|payload| vec![trace::fail(panicked(&*payload))])
+        user_code::run("the model", body, at_interrupted)
     });
     let declarations = RECORDER.replace(outer).declarations;
     Ok((function?, declarations))
 }
 
-fn panicked(payload: &dyn Any) -> Error {
-    let text = payload.downcast_ref::<String>().map(String::as_str).or_else(|| payload.downcast_ref::<&str>().copied());
-    let message = format!("the model panicked on or after this line: {}", text.unwrap_or("no message"));
-    let error = Error::new(ErrorKind::Unsupported, message);
+fn at_interrupted(error: Error) -> Error {
     match RECORDER.with_borrow_mut(|recorder| recorder.interrupted.take()) {
         Some(path) => error.for_address(path),
         None => error,
@@ -184,27 +84,52 @@ impl<F: Fn() -> R, R> Sample for Model<F> {
 
     fn sample_as(&self, named: &Named) -> R {
         named.emit(Kind::Call, Type::scalar(Dtype::F64), None, None, vec![]);
-        let swap_prefix = |prefix| RECORDER.with_borrow_mut(|recorder| std::mem::replace(&mut recorder.prefix, prefix));
-        let outer = swap_prefix(format!("{}/", named.path));
-        let value = (self.body)();
-        swap_prefix(outer);
-        value
+        nested(format!("{}/", named.path), None, &self.body)
     }
 }
 
 /// What `untraced!` expands to.
 #[track_caller]
 pub fn untraced<F: Fn() -> R, R>(model: &Model<F>) -> R {
-    let location = std::panic::Location::caller();
-    let outer = RECORDER.with_borrow_mut(|recorder| {
-        // No name holds a `.`, so this prefix is the call's own.
-        let prefix = format!("{}untraced.{}/", recorder.prefix, recorder.declarations.len());
-        let untraced = recorder.untraced.or(Some(location));
-        (std::mem::replace(&mut recorder.prefix, prefix), std::mem::replace(&mut recorder.untraced, untraced))
-    });
-    let value = (model.body)();
-    RECORDER.with_borrow_mut(|recorder| (recorder.prefix, recorder.untraced) = outer);
-    value
+    // No name holds a `.`, so this prefix is the call's own.
+    let prefix = RECORDER.with_borrow(|it| format!("{}untraced.{}/", it.prefix, it.declarations.len()));
+    nested(prefix, Some(std::panic::Location::caller()), &model.body)
+}
+
+/// Traces a nested model, which may be the call of an `untraced!`.
+fn nested<R>(prefix: String, untraced: Option<Location>, body: impl FnOnce() -> R) -> R {
+    let _outer = Outer::leave(prefix, untraced);
+    body()
+}
+
+/// Returns to the enclosing model when it is dropped, since that model may catch a panic and go on.
+struct Outer {
+    prefix: String,
+    untraced: Option<Location>,
+}
+
+impl Outer {
+    fn leave(prefix: String, untraced: Option<Location>) -> Outer {
+        if RECORDER.with_borrow(|recorder| recorder.depth) >= MAX_NESTING {
+            let error = Error::new(ErrorKind::Limit, format!("models nest more than {MAX_NESTING} deep"));
+            let outermost = prefix.split('/').next().filter(|name| !name.contains('.'));
+            user_code::abandon(outermost.into_iter().fold(error, Error::for_address));
+        }
+        RECORDER.with_borrow_mut(|recorder| {
+            let outer = Outer { prefix: std::mem::replace(&mut recorder.prefix, prefix), untraced: recorder.untraced };
+            (recorder.untraced, recorder.depth) = (outer.untraced.or(untraced), recorder.depth + 1);
+            outer
+        })
+    }
+}
+
+impl Drop for Outer {
+    fn drop(&mut self) {
+        RECORDER.with_borrow_mut(|recorder| {
+            (recorder.prefix, recorder.untraced) = (std::mem::take(&mut self.prefix), self.untraced);
+            recorder.depth -= 1;
+        });
+    }
 }
 
 /// Begins the address of an [`argument`]. No name holds a `.`, so no site of a user's has such an address.
@@ -243,6 +168,7 @@ impl Named {
 
     pub(super) fn at(name: &str, location: Location) -> Named {
         trace::locate(location);
+        user_code::step();
         if let Err(error) = address::check_name(name) {
             trace::fail(error);
         }

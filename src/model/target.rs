@@ -50,6 +50,7 @@ impl Target {
         for kinds in [&[Kind::Choice, Kind::Factor][..], &[Kind::Record]] {
             program.refuse_untraced(kinds, "a gradient-based sampler")?;
         }
+        program.require_few_latents(given)?;
         let program = program.dropping(given)?;
         let coordinates = Coordinates::new(&program, given)?;
         let conditioned = Conditioned { program, coordinates };

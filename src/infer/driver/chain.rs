@@ -66,8 +66,12 @@ impl Driver<'_> {
             }
         };
         let progress = Progress { phase, time_left: None, ..progress };
-        self.settings.on_progress.iter().for_each(|listener| listener.0(&progress));
-        Outcome { progress, chain, error: ran.err() }
+        let told = self.tell(&progress);
+        Outcome { progress, chain, error: ran.and(told).err() }
+    }
+
+    fn tell(&self, progress: &Progress) -> Result<()> {
+        self.settings.on_progress.iter().try_for_each(|listener| listener.tell(progress))
     }
 
     /// `None` if the run stops first. A chain that was saved is taken up even then, for its draws.
@@ -108,7 +112,7 @@ impl Driver<'_> {
         while live.record.totals.iterations < self.end {
             let progress = self.progress(live.number, &live.record.totals, &live.running.state);
             bar.iter_mut().for_each(|bar| bar.show(&progress));
-            self.settings.on_progress.iter().for_each(|listener| listener.0(&progress));
+            self.tell(&progress)?;
 
             let (done, period) = (progress.done, self.settings.checkpoint_every);
             if let Some(stream) = live.stream.as_mut().filter(|_| done == warmup) {

@@ -7,25 +7,25 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
+use rayon::iter::{IntoParallelIterator, ParallelIterator};
+
 pub(super) use self::ended::Ended;
 use self::ended::Outcome;
 use super::checkpoint::Folder;
-use super::kept::Kept;
+use super::kept::{require_room, Kept};
 use super::progress::Bars;
-use super::running::{rows_kept, Record, Running};
+use super::running::{Record, Running};
 use super::scheme::Scheme;
 use super::settings::Settings;
 use super::stopping::Stopper;
 use crate::backend::Compiled;
 use crate::optimize::journal::without;
 use crate::posterior::{ChainFiles, Composition, Run};
-use crate::{AddressGraph, Error, ErrorKind, Fit, Result};
+use crate::{AddressGraph, Fit, Result};
 
 /// A chunk has at most this many iterations, and at most about this many numbers in its rows.
 const CHUNK_ITERATIONS: usize = 256;
 const CHUNK_NUMBERS: usize = 1 << 16;
-/// The most numbers that a fit keeps: 32 GiB.
-const MAX_STORED: usize = 1 << 32;
 
 /// What a run is for.
 #[derive(Clone, Copy)]
@@ -57,6 +57,9 @@ struct Driver<'a> {
 pub(super) fn run(scheme: &dyn Scheme, settings: &Settings, goal: Goal, began: Instant) -> Result<Ended> {
     let Settings { chains, warmup, draws, .. } = *settings;
     let kept = Kept::new(scheme, settings.keep.as_deref())?;
+    if !matches!(goal, Goal::Csv(_)) {
+        require_room(settings, kept.row_len)?;
+    }
     let folder = match (&settings.checkpoint, &settings.resume) {
         (Some(dir), _) => Some(Folder::create(dir, chains)?),
         (_, Some(dir)) => Some(Folder::resume(dir, chains)?),
@@ -66,14 +69,6 @@ pub(super) fn run(scheme: &dyn Scheme, settings: &Settings, goal: Goal, began: I
     let seed = settings.seed.or_else(|| folder.as_ref()?.seed()).unwrap_or_else(|| rand::random::<u32>().into());
     let run = plan(scheme, settings, &kept, seed);
 
-    let (row_len, rows) = (kept.row_len, rows_kept(&run, warmup + draws));
-    if files.is_none() && chains.saturating_mul(rows).saturating_mul(row_len) > MAX_STORED {
-        let message = format!(
-            "{chains} chains of {rows} draws of {row_len} numbers pass the limit of {MAX_STORED} stored numbers; \
-             use `thin`, `keep` or `run_to_csv`"
-        );
-        return Err(Error::new(ErrorKind::Limit, message));
-    }
     let chunk_limit = (CHUNK_NUMBERS / scheme.row_len()).clamp(1, CHUNK_ITERATIONS);
     let first_row = if settings.keeps_warmup || settings.debug { 0 } else { warmup };
     let compiled =
@@ -139,18 +134,27 @@ impl Driver<'_> {
                 std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&number| number < chains);
             numbers.map(|number| self.run_chain(number)).collect::<Vec<_>>()
         };
-        let mut outcomes = std::thread::scope(|scope| {
-            // If a thread cannot start, the others take its chains.
-            let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
-            let helpers: Vec<_> =
-                (1..self.settings.threads.unwrap_or_else(cores).min(chains)).filter_map(spawn).collect();
-            let own = work();
-            let joined = helpers
-                .into_iter()
-                .flat_map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            own.into_iter().chain(joined).collect::<Vec<_>>()
-        });
+        let threads = self.settings.threads.unwrap_or_else(cores).min(chains);
+        let mut outcomes = on_threads(threads, &work);
         outcomes.sort_by_key(|outcome| outcome.progress.chain);
         outcomes
     }
+}
+
+/// Runs `work` on this thread and on others, `count` in all, and joins what they give.
+fn on_threads(count: usize, work: &(dyn Fn() -> Vec<Outcome> + Sync)) -> Vec<Outcome> {
+    // A chain may need rayon's workers for a parallel loop, so they must not all be blocked in waiting for chains.
+    if count > 1 && rayon::current_thread_index().is_some() {
+        return (0..count).into_par_iter().flat_map_iter(|_| work()).collect();
+    }
+    std::thread::scope(|scope| {
+        // If a thread cannot start, the others take its chains.
+        let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
+        let helpers: Vec<_> = (1..count).filter_map(spawn).collect();
+        let own = work();
+        let joined = helpers
+            .into_iter()
+            .flat_map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        own.into_iter().chain(joined).collect()
+    })
 }

@@ -35,6 +35,7 @@ pub(in crate::infer) struct Composed {
 impl Composed {
     pub(in crate::infer) fn new(program: Program, given: &Choices, settings: &Settings) -> Result<Composed> {
         program.refuse_untraced(&[Kind::Record], "a sampler")?;
+        program.require_few_latents(given)?;
         let space = Space::new(Arc::new(Layout::new(program.dropping(given)?)), given)?;
         if !space.choices().any(|id| space.roles[id].drawn.contains(&true)) {
             return Err(crate::infer::scheme::nothing_to_sample());

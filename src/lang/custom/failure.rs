@@ -8,6 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Outcome;
+use crate::ir::user_code::panic_text;
 use crate::ir::Severity;
 use crate::{Error, ErrorKind};
 
@@ -59,8 +60,7 @@ impl fmt::Display for CustomError {
 /// Runs the user's code, and turns its panic into an error.
 pub(super) fn guarded<T>(body: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
     catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|payload| {
-        let text = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
-        let predicate = text.map_or("panicked".to_owned(), |text| format!("panicked: {text}"));
+        let predicate = panic_text(&*payload).map_or("panicked".to_owned(), |text| format!("panicked: {text}"));
         Err(CustomError { kind: ErrorKind::Custom, predicate })
     })
 }

@@ -4,7 +4,7 @@ use super::convert::Promote;
 use super::loops::{HostWhile, TracedWhile};
 use super::packing::Packing;
 use super::state::{common_shape, restore, Names, Snapshot, State, Var};
-use crate::ir::{branch_on, trace, Dtype, Location, Node, Op, Region, Type, Unary};
+use crate::ir::{branch_on, trace, user_code, Dtype, Location, Node, Op, Region, Type, Unary};
 use crate::lang::frames::{self, Frame, FrameKind};
 use crate::lang::{Bool, Traced};
 use crate::{Error, ErrorKind};
@@ -42,6 +42,7 @@ pub struct TracedIf(Bool);
 // One closure holds both arms, so that on the host each may move or mutate the same captured variable.
 impl HostIf {
     pub fn run<S, V>(self, _: Names, state: S, arms: impl FnOnce(bool, S) -> (S, V)) -> (S, V) {
+        user_code::step();
         arms(self.0, state)
     }
 }

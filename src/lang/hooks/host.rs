@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use super::loops::describe_limit;
-use crate::ir::{trace, Location};
+use crate::ir::{trace, user_code, Location};
 use crate::lang::frames::{self, Entered, Frame, FrameKind};
 use crate::{Error, ErrorKind};
 
@@ -142,6 +142,7 @@ macro_rules! host_conditions {
         #[diagnostic::do_not_recommend]
         impl $Trait for bool {
             fn holds(self) -> bool {
+                user_code::step();
                 self
             }
         }

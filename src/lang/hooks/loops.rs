@@ -15,6 +15,9 @@ const DEFAULT_CAP: usize = 100_000;
 /// A bound that follows from the ranges of integers is used up to this; beyond it, tapes would be too large.
 const LARGEST_INFERRED_CAP: i64 = 1 << 24;
 
+/// The most iterations of a loop whose length is known. At a nanosecond each, one run would take 18 minutes.
+const MAX_TRIPS: i64 = 1 << 40;
+
 /// The values `start + step·k`, for k from 0 to below `count`.
 pub struct Steps {
     start: Int,
@@ -94,6 +97,10 @@ impl Steps {
     #[track_caller]
     pub fn run<S: State>(self, max: Option<usize>, names: Names, state: S, body: impl Fn(Int, S) -> S + Sync) -> S {
         let (id, location) = (frames::fresh_id(), std::panic::Location::caller());
+        if let Some(count) = known(self.count).filter(|&count| count > MAX_TRIPS) {
+            let message = format!("this loop has {count} iterations, which passes the limit of {MAX_TRIPS}");
+            trace::fail(Error::new(ErrorKind::Limit, message).at(location));
+        }
         let len = max.or(known(self.count).map(|count| count as usize));
         let most = self.count.0.range().hi;
         let limit = capped(len.or((most <= LARGEST_INFERRED_CAP).then_some(most as usize)));
