@@ -61,7 +61,7 @@ pub enum ErrorKind {
     Io,
     /// A checkpoint is missing, damaged, of a later version, or from another run, or is in the way of a new one.
     Checkpoint,
-    /// A [`CustomOp`](crate::CustomOp) gave an error or panicked.
+    /// A [`CustomOp`](crate::CustomOp) gave an error or panicked, or a [listener](crate::Infer::on_progress) panicked.
     Custom,
     /// A fault in genjit itself.
     Internal,

@@ -53,16 +53,23 @@ impl Series {
 }
 
 impl Draws {
+    /// Refuses this many draws of `width` numbers if they pass the limit.
+    pub(super) fn require_room(count: usize, width: usize) -> Result<()> {
+        if count.saturating_mul(width.max(1)) <= MAX_NUMBERS {
+            return Ok(());
+        }
+        let advice = "use fewer draws, or part of the data at a time";
+        Err(Error::new(ErrorKind::Limit, format!("{count} draws of {width} numbers pass the limit of 8 GiB; {advice}")))
+    }
+
     /// Room for the draws of arrays with these addresses and shapes.
     pub(super) fn reserved(size: [usize; 2], arrays: Vec<(String, Vec<usize>)>) -> Result<Draws> {
         let (count, width) = (element_count(&size), arrays.iter().map(|it| element_count(&it.1)).sum::<usize>());
-        let refused = |why| Error::new(ErrorKind::Limit, format!("{count} draws of {width} numbers {why}"));
-        if count.saturating_mul(width.max(1)) > MAX_NUMBERS {
-            return Err(refused("pass the limit of 8 GiB; use fewer draws, or part of the data at a time"));
-        }
+        Draws::require_room(count, width)?;
+        let refused = |_| Error::new(ErrorKind::Limit, format!("{count} draws of {width} numbers cannot be allocated"));
         let reserve = |(path, shape): (String, Vec<usize>)| {
             let mut values = vec![];
-            values.try_reserve_exact(count * element_count(&shape)).map_err(|_| refused("cannot be allocated"))?;
+            values.try_reserve_exact(count * element_count(&shape)).map_err(refused)?;
             Ok(Series { path, shape, values })
         };
         Ok(Draws { size, arrays: arrays.into_iter().map(reserve).collect::<Result<_>>()? })

@@ -118,6 +118,10 @@ impl<'a, F: Fn() -> R, R> Predict<'a, F> {
     pub fn run(self) -> Result<Draws> {
         let predict = || {
             let program = Program::of(self.model)?;
+            if self.fit.is_none() {
+                let drawn = program.unobserved(&[Kind::Choice, Kind::Record], &self.given);
+                Draws::require_room(self.size[1], drawn.map(|site| site.ty.len()).sum())?;
+            }
             let replay = Replay { program: &program, roles: self.roles(&program)?, advice: ADVICE };
             replay.run(self.size, self.seed.unwrap_or_else(rand::random))
         };

@@ -123,14 +123,19 @@ impl Metric {
         Metric { inverse: Some(Tensor::of(shape, entries.copied())), ..Metric::of(form, Adaptation::Fixed) }
     }
 
-    /// The first [`Factor`](super::hamiltonian::Factor) of a chain.
-    pub(super) fn factor(&self, n: usize) -> Result<Tensor> {
-        let is_dense = self.form == Form::Dense;
-        if is_dense && n > MAX_DENSE_DIMENSION {
+    pub(super) fn require_within_limit(&self, n: usize) -> Result<()> {
+        if self.form == Form::Dense && n > MAX_DENSE_DIMENSION {
             let message =
                 format!("a dense metric has a limit of {MAX_DENSE_DIMENSION} dimensions, but the model has {n}");
             return Err(Error::new(ErrorKind::Limit, message));
         }
+        Ok(())
+    }
+
+    /// The first [`Factor`](super::hamiltonian::Factor) of a chain.
+    pub(super) fn factor(&self, n: usize) -> Result<Tensor> {
+        self.require_within_limit(n)?;
+        let is_dense = self.form == Form::Dense;
         let shape = vec![n; if is_dense { 2 } else { 1 }];
         let Some(inverse) = &self.inverse else {
             let len: usize = shape.iter().product();

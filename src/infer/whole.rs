@@ -38,6 +38,7 @@ enum Flaw {
 
 impl Whole {
     pub(super) fn new(target: Target, sampler: &Gradient, settings: &Settings) -> Result<Whole> {
+        sampler.metric.require_within_limit(target.dimension)?;
         let potential = Potential::new(Shared::new(log_density_with_gradient(&target.log_density)?));
         if target.dimension == 0 {
             return Err(nothing_to_sample());

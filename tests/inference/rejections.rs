@@ -53,6 +53,27 @@ fn a_block_is_explained_at_the_values_that_it_holds_fixed() {
     assert!(cause.to_string().starts_with("`y`: the scale of Normal must be positive"), "{cause}");
 }
 
+/// y′ = y² has a pole at time 1/y₀, so the solve fails from 1 on, and the posterior is uniform below that.
+#[gen]
+fn exploding() {
+    let start = sample!("start", Uniform::new(0.0, 2.0));
+    let y = Rk45::new().solve(|_, y: Real| y * y, start, 0.0, [1.0]);
+    sample!("seen", Normal::new(y.min(0.0), 1.0));
+}
+
+#[test]
+fn a_solve_that_fails_is_counted_at_its_line() {
+    let fit = infer!(exploding(), given = { "seen": [0.0] }, chains = 2, seed = 1, progress = false).unwrap();
+    let (summary, line) = (fit.summary(), format!("rejections.rs:{}:", line_of("Rk45::new()")));
+    assert_moments(&summary, "start", (0.5, 1.0 / 12.0));
+    for cause in fit.rejections() {
+        let text = cause.to_string();
+        assert!(cause.address() == Some("seen") && text.contains("ODE") && text.contains(&line), "{summary}");
+    }
+    let counted: usize = fit.rejections().iter().map(|cause| cause.count()).sum();
+    assert!(counted > 100 && counted == fit.divergences(), "{summary}");
+}
+
 #[test]
 fn counts_survive_a_checkpoint() {
     let (model, dir) = (walled(), tempfile::tempdir().unwrap());

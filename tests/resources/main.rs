@@ -3,6 +3,8 @@
 //! Allocations are counted for the measuring thread only, so the fits here run on one thread.
 
 mod child;
+mod faults;
+mod limits;
 mod reuse;
 mod switches;
 

@@ -106,6 +106,31 @@ fn predictions_scores_and_modes_of_new_data_compile_nothing() {
 }
 
 #[test]
+fn new_selections_and_constraints_compile_nothing() {
+    counting("new_selections_and_constraints_compile_nothing", |compiled| {
+        let (case, rng) = (Case::number(0), &mut rand::rng());
+        let model = grouped(case.center, case.spread, &case.group, &case.scales).compile().unwrap();
+        let cases = [
+            (select!["mu"], choices! { "y": case.y }, [true; 3]),
+            (select!["mu[1]"], choices! { "y[2]": 0.5 }, [false, true, false]),
+            (!select!["mu[0]", "y"], choices! { "mu": [1.0, 2.0, 3.0] }, [false, true, true]),
+            (Selection::none(), choices! {}, [false; 3]),
+        ];
+        let counts = cases.map(|(selection, given, moves)| {
+            let (trace, _) = model.generate(&given, rng).unwrap();
+            let (moved, _) = model.regenerate(&trace, &selection, rng).unwrap();
+            let has_moved = |address| trace.scalar(address).unwrap() != moved.scalar(address).unwrap();
+            assert_eq!(["mu[0]", "mu[1]", "mu[2]"].map(has_moved), moves);
+            model.mh(&trace, &selection, rng).unwrap();
+            model.update(&trace, &given, rng).unwrap();
+            model.project(&trace, &selection).unwrap();
+            compiled()
+        });
+        assert!(counts[0] >= 4 && counts[1..] == [0; 3], "{counts:?}");
+    });
+}
+
+#[test]
 fn one_sampler_serves_models_of_one_size_until_a_setting_changes() {
     #[gen]
     fn positive(rate: f64) {

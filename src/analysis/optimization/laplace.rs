@@ -73,12 +73,13 @@ impl<'a, F: Fn() -> R, R> Approximate<'a, F> {
 
     fn approximate(&self) -> Result<Approximation> {
         check_count("draws", self.draws, psis::MIN_DRAWS, MAX_DRAWS)?;
-        let mut objective = self.search.objective()?;
-        let dimension = objective.target().dimension;
+        let target = self.search.target()?;
+        let dimension = target.dimension;
         if dimension > MAX_DIMENSION {
             let message = format!("{dimension} parameters pass the limit of {MAX_DIMENSION} for a dense Hessian");
             return Err(Error::new(ErrorKind::Limit, message));
         }
+        let mut objective = self.search.objective(target)?;
         let draws = reserved(&objective, self.draws)?;
         let summit = self.search.search(&mut objective)?;
         if !summit.on_boundary.is_empty() {

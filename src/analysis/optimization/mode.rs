@@ -74,16 +74,20 @@ impl<'a, F: Fn() -> R, R> Optimize<'a, F> {
     /// iterations run out.
     pub fn run(self) -> Result<Mode> {
         let find = || {
-            let mut objective = self.objective()?;
+            let mut objective = self.objective(self.target()?)?;
             let summit = self.search(&mut objective)?;
             Mode::new(&objective, &summit)
         };
         find().map_err(|error| error.at(self.location))
     }
 
-    pub(super) fn objective(&self) -> Result<Objective> {
+    pub(super) fn target(&self) -> Result<Target> {
         check_count("max_iterations", self.max_iterations, 1, MAX_ITERATIONS)?;
-        Objective::new(Target::new(self.model, &self.given)?, self.has_jacobian)
+        Target::new(self.model, &self.given)
+    }
+
+    pub(super) fn objective(&self, target: Target) -> Result<Objective> {
+        Objective::new(target, self.has_jacobian)
     }
 
     pub(super) fn search(&self, objective: &mut Objective) -> Result<Summit> {

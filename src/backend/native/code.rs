@@ -19,8 +19,8 @@ pub(super) const WORD: i64 = 8;
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Operand {
     Const(Scalar),
-    /// A float that is known, but is read from a cell so that the code serves for other values too.
-    Cell(Cell),
+    /// What a cell holds: a float that is known, so that the code serves for other values too, or a parked value.
+    Cell(Cell, Dtype),
     Reg(Reg),
 }
 
@@ -76,7 +76,7 @@ impl Code<'_> {
     pub(super) fn reg(&mut self, operand: Operand) -> Reg {
         match operand {
             Operand::Reg(reg) => reg,
-            Operand::Cell(cell) => self.load_as(F64, self.cell(cell)),
+            Operand::Cell(cell, dtype) => self.load(dtype, self.cell(cell)),
             Operand::Const(value) if value.dtype == Dtype::F64 => self.b.ins().f64const(value.to_f64()),
             Operand::Const(value) => self.b.ins().iconst(scalar_type(value.dtype), value.to_i64()),
         }

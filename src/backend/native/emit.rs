@@ -10,6 +10,11 @@ use super::parallel::Body;
 use super::unit::{Interface, Port, Unit};
 use crate::ir::{Block, Dtype, Function, Inst, LastUses, Layout, Type, Value};
 
+/// In a block of more instructions than the first number, a scalar that lives for more than the second is parked in a cell.
+/// Allocating registers costs the product of the branches and the live values, and those that it spills take stack.
+const LONG_BLOCK: usize = 2048;
+const LONG_LIFE: usize = 256;
+
 #[derive(Clone, Debug)]
 pub(super) enum Place {
     /// A scalar, or an array that repeats one.
@@ -172,7 +177,7 @@ impl<'a> Emitter<'a, '_> {
 
     pub(super) fn block(&mut self, block: &'a Block) {
         let insts: Vec<(&Inst, &[Value])> = self.last_uses.insts(self.function, block).collect();
-        let groups = self.groups;
+        let (groups, parked) = (self.groups, long_lived(&insts, &block.results));
         let group_of = |inst: &Inst| groups.get(inst.results.first()?);
         for run in insts.chunk_by(|a, b| group_of(a.0).is_some() && group_of(a.0) == group_of(b.0)) {
             match run {
@@ -180,6 +185,28 @@ impl<'a> Emitter<'a, '_> {
                 members => self.group(members),
             }
             self.release(run.iter().flat_map(|(_, dying)| *dying));
+            let results = run.iter().flat_map(|(inst, _)| &inst.results);
+            results.filter(|result| parked.contains(result)).for_each(|&result| self.park(result));
         }
     }
+
+    fn park(&mut self, value: Value) {
+        if let Some(Place::Uniform(Operand::Reg(reg))) = self.places[value.index()] {
+            let cell = self.unit.memory.add(Content::Word);
+            self.code.store(reg, self.code.cell(cell));
+            self.bind(value, Place::Uniform(Operand::Cell(cell, self.function.ty(value).dtype)));
+        }
+    }
+}
+
+/// The values to park, of a block whose instructions each come with the values that die at it.
+fn long_lived(insts: &[(&Inst, &[Value])], results: &[Value]) -> FxHashSet<Value> {
+    if insts.len() <= LONG_BLOCK {
+        return FxHashSet::default();
+    }
+    let mut deaths: FxHashMap<Value, usize> = results.iter().map(|&result| (result, insts.len())).collect();
+    deaths.extend(insts.iter().enumerate().flat_map(|(at, (_, dying))| dying.iter().map(move |&value| (value, at))));
+    let births =
+        insts.iter().enumerate().flat_map(|(at, (inst, _))| inst.results.iter().map(move |&value| (value, at)));
+    births.filter(|(value, at)| deaths.get(value).is_some_and(|death| death - at > LONG_LIFE)).map(|it| it.0).collect()
 }

@@ -15,6 +15,9 @@ use crate::{Error, ErrorKind, Result};
 /// Takes the cells of a workspace. Gives 0, or the number from 1 of the check that failed.
 pub(super) type Entry = unsafe extern "C" fn(*mut u64) -> u64;
 
+/// The most bytes of stack for one function: half of what Rust gives a new thread.
+const MAX_FRAME: u32 = 1 << 20;
+
 pub(super) struct MachineCode {
     /// Valid for as long as this is.
     pub entry: Entry,
@@ -85,6 +88,12 @@ impl MachineCode {
             let mut context = Context::for_function(function);
             context.set_disasm(dump.is_some());
             module.define_function(id, &mut context).map_err(internal)?;
+            let frame = context.compiled_code().and_then(|code| code.buffer.frame_layout());
+            if frame.is_some_and(|frame| frame.frame_to_fp_offset > MAX_FRAME) {
+                let message = "the model keeps so many single numbers at once that they pass the limit of 1 MiB of \
+                               stack; write `for i in 0..n` in place of an unrolled loop, or work on whole arrays";
+                return Err(Error::new(ErrorKind::Limit, message));
+            }
             if let Some((dump, code)) = dump.zip(context.compiled_code()) {
                 dump.write("s", code.vcode.as_deref().unwrap_or_default())?;
                 dump.write("bin", code.code_buffer())?;

@@ -20,7 +20,7 @@ impl<'a> Emitter<'a, '_> {
             Op::If => return self.emit_branch(inst, dying),
             Op::Call(callee) => return self.emit_call(inst, callee),
             Op::Const(value) if value.dtype == Dtype::F64 && value.bits != 0 => {
-                Place::Uniform(Operand::Cell(self.unit.memory.add(Content::Number(value.bits))))
+                Place::Uniform(Operand::Cell(self.unit.memory.add(Content::Number(value.bits)), Dtype::F64))
             }
             Op::Const(value) => Place::Uniform(Operand::Const(*value)),
             Op::Data(tensor) => {

@@ -5,13 +5,13 @@
 
 use crate::dist::last_axis::{self, cumulative_sum, filled, joined, part, reversed};
 use crate::dist::site::lifted;
-use crate::ir::{Node, Tensor};
+use crate::ir::{Dtype, Node};
 use crate::lang::Real;
 
 /// ln(K − 1 − k) for each of the K − 1 breaks along the last axis of `free`.
 pub(super) fn offsets(free: Node) -> Node {
     let len = last_axis::len(free);
-    lifted(Node::data(Tensor::of(&[len], (0..len).map(|k| ((len - k) as f64).ln()))), free.rank())
+    lifted(Real((Node::from(len as i64) - Node::iota(len)).convert(Dtype::F64)).ln().0, free.rank())
 }
 
 /// The Jacobian is the product of all K entries, whose logarithms are computed first and never underflow.
