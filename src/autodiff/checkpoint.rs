@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 use super::adjoint::Adjoint;
 use super::prepare::open;
 use super::reverse::Sweep;
+use crate::ir::rules::fired;
 use crate::ir::{
     drop_dead_code, trace, Binary, Block, Compare, Env, Function, Inst, Looped, Node, Op, Options, Replay, Step,
     Strategy, Window,
@@ -115,6 +116,7 @@ impl InBlocks<'_> {
 
     /// Whole blocks and then the rest, so that each has a known length and can become array code.
     fn of_known_length(&mut self, state: &[Node]) -> Looped {
+        fired("checkpoints for a known length");
         let (len, blocks, left) = (self.len, self.limit / self.len, self.limit % self.len);
         let size = |count: usize| Node::from(count as i64);
         let whole = Strategy::Recomputed.repeat(size(blocks), blocks, state, |block, state| {
@@ -127,6 +129,7 @@ impl InBlocks<'_> {
     }
 
     fn of_any_length(&mut self, count: Node, state: &[Node]) -> Looped {
+        fired("checkpoints for any length");
         let (len, blocks) = (self.len, self.limit.div_ceil(self.len));
         let count = count.binary(Binary::Max, 0i64).binary(Binary::Min, self.limit as i64);
         let initial = [&[0i64.into()], state].concat();

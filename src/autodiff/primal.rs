@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::origins::{origins, Origin};
 use super::tape::Unchecked;
+use crate::ir::rules::Rewritten;
 use crate::ir::{trace, Block, Env, Inst, Node, Op, Replay, Value};
 
 /// A region whose reverse is being traced.
@@ -69,7 +70,9 @@ impl<'f> Primals<'f> {
                 let args: Vec<Node> = inst.args.iter().map(|&arg| self.get(arg)).collect();
                 return Node::apply(inst.op.clone(), &args);
             }
-            Some(inst) if self.is_sparse_tape(inst, value, level) => return self.run_again(inst, value),
+            Some(inst) if self.is_sparse_tape(inst, value, level) => {
+                return self.run_again(inst, value).by("inner loop run again")
+            }
             _ => {}
         }
         let tape = self.get(self.scopes[level].tapes[&value]);

@@ -4,6 +4,7 @@ use super::adjoint::Adjoint;
 use super::reverse::Reverse;
 use super::slopes::{self, only_where, repeated};
 use super::{collectives, decompositions, scatter, triangular};
+use crate::ir::rules::fired;
 use crate::ir::{branch, Binary, Combine, Compare, Custom, Dtype, Inst, Node, Op, Type, Window};
 
 impl Reverse<'_> {
@@ -139,6 +140,7 @@ pub(super) fn product(first: bool, a: Node, b: Node, dy: Adjoint) -> Adjoint {
     if rows.min(inner).min(columns) < 4 || rows * inner * columns < WORTH_TESTING {
         return written_out(dy);
     }
+    fired("product that tests for zeros");
     let is_finite = slopes::is_finite(other).reduce_all(Binary::And);
     dy.map(|dy| {
         let arm = |is_finite| vec![if is_finite { by_matrix(dy) } else { written_out(Adjoint::masked(dy)).value() }];

@@ -4,6 +4,7 @@ use super::activity::{among, varying};
 use super::adjoint::{Adjoint, Adjoints};
 use super::primal::Primals;
 use super::tape;
+use crate::ir::rules::fired;
 use crate::ir::{branch, trace, Block, Env, Function, Inst, Lifted, Node, Op, Replay, Step, Strategy, Value};
 
 /// Traces a function and then its reverse, into the current block.
@@ -94,6 +95,7 @@ impl<'f> Reverse<'f> {
 
     /// Reverses a block of which only the parameters are taped, by running it again.
     fn recomputed(&mut self, block: &'f Block) {
+        fired("iteration run again");
         let Lifted { function, captures } = self.source.lift(block);
         let inputs = [&block.params[..], &captures].concat();
         let args: Vec<Node> = inputs.iter().map(|&input| self.primals.get(input)).collect();

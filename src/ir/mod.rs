@@ -36,6 +36,7 @@ mod print;
 pub(crate) mod random;
 mod range;
 mod replay;
+pub(crate) mod rules;
 mod slopes;
 mod sort;
 mod tensor;

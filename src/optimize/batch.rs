@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::operands;
+use crate::ir::rules::{fired, Rewritten};
 use crate::ir::{trace, Binary, Dtype, Inst, Node, Op, Value, Window};
 
 #[derive(Clone, Copy)]
@@ -64,7 +65,8 @@ impl Batch {
         let same = inst.args.iter().map(|&arg| if let Batched::Same(node) = self.get(arg) { Some(node) } else { None });
         let result = match (same.collect::<Option<Vec<Node>>>(), &inst.op) {
             (same, Op::Check(_)) => {
-                return drop(trace::emit(inst.op.clone(), &same.unwrap_or_else(|| self.all_rows(&inst.args)), vec![]))
+                fired("batched check");
+                return drop(trace::emit(inst.op.clone(), &same.unwrap_or_else(|| self.all_rows(&inst.args)), vec![]));
             }
             (Some(args), op) => Batched::Same(Node::apply(op.clone(), &args)),
             (None, op) => Batched::Rows(self.batched(op, &inst.args)),
@@ -83,25 +85,32 @@ impl Batch {
         };
         let x = || self.rows(args[0]);
         match (op, self.get(args[0])) {
-            (Op::Reshape(shape), _) => x().reshape(&stacked(shape)),
-            (Op::Broadcast(shape), _) if x().rank() == 1 => x().spread(&[], shape),
-            (Op::Broadcast(shape), _) => x().broadcast(&stacked(shape)),
-            (Op::Transpose(axes), _) => x().transpose(&[vec![0], later(axes)].concat()),
-            (Op::Slice(window), _) => x().slice(shifted(window)),
-            (Op::UpdateSlice(window, combine), _) => x().update_slice(shifted(window), *combine, self.rows(args[1])),
-            (Op::Concat { axis }, _) => Node::concat(&self.all_rows(args), axis + 1),
-            (Op::Reduce(reducer, axes), _) => x().reduce(*reducer, &later(axes)),
-            (Op::Gather, Batched::Same(source)) => source.gather(&self.all_rows(&args[1..])),
-            (Op::Gather, Batched::Rows(sources)) => sources.gather(&own_row(&args[1..])),
-            (Op::Scatter(combine), _) => x().scatter(&own_row(&args[2..]), *combine, self.rows(args[1])),
-            (Op::Dot, Batched::Same(matrix)) => self.rows(args[1]).dot(matrix.transpose(&[1, 0])),
-            (Op::Dot, Batched::Rows(vectors)) => vectors.dot(self.get(args[1]).node()),
+            (Op::Reshape(shape), _) => x().reshape(&stacked(shape)).by("batched reshape"),
+            (Op::Broadcast(shape), _) if x().rank() == 1 => x().spread(&[], shape).by("batched broadcast of scalar"),
+            (Op::Broadcast(shape), _) => x().broadcast(&stacked(shape)).by("batched broadcast"),
+            (Op::Transpose(axes), _) => x().transpose(&[vec![0], later(axes)].concat()).by("batched transpose"),
+            (Op::Slice(window), _) => x().slice(shifted(window)).by("batched slice"),
+            (Op::UpdateSlice(window, combine), _) => {
+                x().update_slice(shifted(window), *combine, self.rows(args[1])).by("batched update")
+            }
+            (Op::Concat { axis }, _) => Node::concat(&self.all_rows(args), axis + 1).by("batched concat"),
+            (Op::Reduce(reducer, axes), _) => x().reduce(*reducer, &later(axes)).by("batched reduction"),
+            (Op::Gather, Batched::Same(source)) => source.gather(&self.all_rows(&args[1..])).by("batched index"),
+            (Op::Gather, Batched::Rows(sources)) => sources.gather(&own_row(&args[1..])).by("batched gather"),
+            (Op::Scatter(combine), _) => {
+                x().scatter(&own_row(&args[2..]), *combine, self.rows(args[1])).by("batched scatter")
+            }
+            (Op::Dot, Batched::Same(matrix)) => {
+                self.rows(args[1]).dot(matrix.transpose(&[1, 0])).by("batched matrix by vector")
+            }
+            (Op::Dot, Batched::Rows(vectors)) => vectors.dot(self.get(args[1]).node()).by("batched vector by matrix"),
             (Op::Solve { .. }, Batched::Same(lower)) => {
+                fired("batched solve");
                 Node::apply(op.clone(), &[lower, self.rows(args[1]).transpose(&[1, 0])]).transpose(&[1, 0])
             }
             _ => {
                 let args = self.all_rows(args);
-                before_gather(op, &args).unwrap_or_else(|| Node::apply(op.clone(), &args))
+                before_gather(op, &args).by("operation before gather").unwrap_or_else(|| Node::apply(op.clone(), &args))
             }
         }
     }
@@ -111,9 +120,15 @@ impl Batch {
         trace::locate(inst.location);
         let (so_far, terms) = (self.get(inst.args[position]).node(), self.rows(inst.args[1 - position]));
         let total = match inst.op {
-            Op::Binary(op) => so_far.binary(op, terms.reduce(if op == Binary::Sub { Binary::Add } else { op }, &[0])),
-            Op::UpdateSlice(window, combine) => so_far.update_slice(window, combine, terms.reduce(Binary::Add, &[0])),
-            Op::Scatter(combine) => so_far.scatter(&self.all_rows(&inst.args[2..]), combine, terms),
+            Op::Binary(op) => so_far
+                .binary(op, terms.reduce(if op == Binary::Sub { Binary::Add } else { op }, &[0]))
+                .by("accumulated reduction"),
+            Op::UpdateSlice(window, combine) => {
+                so_far.update_slice(window, combine, terms.reduce(Binary::Add, &[0])).by("accumulated update")
+            }
+            Op::Scatter(combine) => {
+                so_far.scatter(&self.all_rows(&inst.args[2..]), combine, terms).by("accumulated scatter")
+            }
             _ => unreachable!("`{}` does not accumulate", inst.op),
         };
         self.set(inst.results[0], Batched::Same(total));

@@ -4,6 +4,7 @@
 
 use rustc_hash::FxHashSet;
 
+use crate::ir::rules::{fired, Rewritten};
 use crate::ir::{trace, Binary, Block, Env, Function, Inst, Node, Op, Options, Replay, Value};
 use crate::Result;
 
@@ -97,7 +98,7 @@ impl<'f> Flatten<'f> {
                 Some(total.binary(op, condition.select(terms.unwrap_or(identity), other_terms.unwrap_or(identity))))
             })
         });
-        accumulated.unwrap_or_else(|| condition.select(yes, no))
+        accumulated.by("select among terms").unwrap_or_else(|| condition.select(yes, no).by("branch as select"))
     }
 }
 
@@ -118,6 +119,7 @@ impl<'f> Replay<'f> for Flatten<'f> {
                 self.env.set_all(&inst.results, &results);
             }
             (Op::Check(_), Some(taken)) => {
+                fired("guarded check");
                 args[0] = args[0] | !taken;
                 trace::emit(inst.op.clone(), &args, vec![]);
             }

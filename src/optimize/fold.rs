@@ -1,5 +1,6 @@
 //! Computes, while compiling, whatever depends on constants and data alone.
 
+use crate::ir::rules::{fired, Rewritten};
 use crate::ir::{evaluate, interpret, trace, Env, Function, Inst, Node, Op, Options, Replay, Tensor};
 use crate::Result;
 
@@ -47,7 +48,7 @@ pub(super) fn rewrite(op: &Op, args: &[Node]) -> Option<Node> {
     if args.iter().map(|arg| arg.len()).chain([ty.len()]).any(|len| len > budget) {
         return None;
     }
-    Some(literal(evaluate(op, args.iter().map(|&arg| known(arg)).collect::<Option<_>>()?, &ty)))
+    Some(literal(evaluate(op, args.iter().map(|&arg| known(arg)).collect::<Option<_>>()?, &ty))).by("folded operation")
 }
 
 /// Runs an instruction that has regions or effects, if all that it reads is known.
@@ -62,8 +63,10 @@ pub(super) fn run(env: &Env, inst: &Inst) -> Option<Result<Vec<Node>>> {
     }
     let inputs: Vec<Tensor> = inst.uses().map(|value| known(env.get(value))).collect::<Option<_>>()?;
     if let Op::Check(check) = &inst.op {
+        fired("folded check");
         return Some(check.run(&inputs).map(|()| vec![]));
     }
+    fired("folded loop");
     let results = alone(env.source, inst).and_then(|function| interpret(&function, inputs));
     Some(results.map(|results| results.into_iter().map(literal).collect()))
 }

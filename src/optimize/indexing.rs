@@ -1,6 +1,7 @@
 //! Turns gathers and scatters whose indices step evenly into slices, and lays data out for matrix products.
 
 use super::{core, fold, operands, rows};
+use crate::ir::rules::Rewritten;
 use crate::ir::{element_count, Binary, Combine, Node, Op, Window, LONG_ROW};
 
 pub(super) fn rewrite(op: &Op, args: &[Node]) -> Option<Node> {
@@ -45,7 +46,7 @@ fn gather(x: Node, indices: &[Node]) -> Option<Node> {
     let rest = &shape[indices.len()..];
     let result = [&sites, rest].concat();
     if core(x).rank() == 0 {
-        return Some(core(x).broadcast(&result));
+        return Some(core(x).broadcast(&result).by("gather of one number"));
     }
     if let Some(steps) = progressions(&shape, indices) {
         let mut order: Vec<usize> = (0..shape.len()).collect();
@@ -53,23 +54,25 @@ fn gather(x: Node, indices: &[Node]) -> Option<Node> {
         let varies = |axis| steps.iter().any(|step| step.along == Some(axis));
         let lens = (0..sites.len()).map(|axis| if varies(axis) { sites[axis] } else { 1 }).chain(rest.iter().copied());
         let picked = steps.iter().fold(x, |x, step| x.slice(step.window)).transpose(&order);
-        return Some(picked.reshape(&lens.collect::<Vec<_>>()).broadcast(&result));
+        return Some(picked.reshape(&lens.collect::<Vec<_>>()).broadcast(&result).by("gather as slice"));
     }
     // One row, then evenly spaced elements of it, as in a block of a parallel loop.
     let is_in_one_row = !sites.is_empty() && indices.len() > 1 && core(indices[0]).rank() == 0;
     let row_len = x.len() / shape[0];
     let reads_little_else = row_len <= element_count(&result) || (fold::is_known(x) && row_len >= LONG_ROW);
     if is_in_one_row && reads_little_else && progressions(&shape[1..], &indices[1..]).is_some() {
-        return Some(x.gather(&[core(indices[0])]).gather(&indices[1..]));
+        return Some(x.gather(&[core(indices[0])]).gather(&indices[1..]).by("row, then its elements"));
     }
     let cores: Vec<Node> = indices.iter().map(|&index| core(index)).collect();
     match Node::common_shape(cores.iter().map(|core| core.shape())).ok()? {
-        common if common != sites && common.is_empty() => Some(x.gather(&cores).spread(&sites, &[])),
-        common if common != sites => Some(x.gather(&cores).broadcast(&result)),
+        common if common != sites && common.is_empty() => {
+            Some(x.gather(&cores).spread(&sites, &[]).by("gather by repeated scalar"))
+        }
+        common if common != sites => Some(x.gather(&cores).broadcast(&result).by("gather by repeated indices")),
         // x[i][j] is x[i, j], which copies no row.
         _ => {
             let first = operands(x, Op::Gather).filter(|first| sites.is_empty() && first[1].rank() == 0)?;
-            Some(first[0].gather(&[&first[1..], indices].concat()))
+            Some(first[0].gather(&[&first[1..], indices].concat()).by("gather of gather"))
         }
     }
 }
@@ -87,7 +90,7 @@ fn scatter(base: Node, update: Node, indices: &[Node], combine: Combine) -> Opti
     (is_ordered && is_injective && partial.next().is_none()).then(|| {
         let mut place = shape.clone();
         place[window.axis] = window.len;
-        base.update_slice(window, combine, update.reshape(&place))
+        base.update_slice(window, combine, update.reshape(&place)).by("scatter as update")
     })
 }
 
@@ -105,7 +108,7 @@ fn product(a: Node, b: Node) -> Option<Node> {
     let is_tall_data = is_data(matrix) && matrix.shape()[0] > matrix.shape()[1];
     let is_transposed = matches!(matrix.definition(), Some((Op::Transpose(_), _)));
     let flipped = (is_tall_data || is_transposed).then(|| matrix.transpose(&[1, 0]))?;
-    Some(if matrix == a { b.dot(flipped) } else { flipped.dot(a) })
+    Some(if matrix == a { b.dot(flipped) } else { flipped.dot(a) }).by("flipped product")
 }
 
 /// A matrix of data times a repeated vector, summed along `axis`. A vectorised loop over rows leaves this.
@@ -115,4 +118,5 @@ fn summed_product(terms: Node, axis: usize) -> Option<Node> {
     let (lens, vector) = (core(other).shape(), core(other));
     let fits = is_data(matrix) && lens.len() == 2 && lens[1 - axis] == 1 && lens[axis] == terms.shape()[axis];
     fits.then(|| if axis == 1 { matrix.dot(vector.flatten()) } else { vector.flatten().dot(matrix) })
+        .by("sum as product")
 }

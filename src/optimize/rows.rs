@@ -2,6 +2,7 @@
 //! blocks of a parallel loop read their data so. All of this is exact.
 
 use super::{core, fold, operands};
+use crate::ir::rules::Rewritten;
 use crate::ir::{Node, Op, Window, LONG_ROW};
 
 /// The data and the index, if `node` is a long row of data.
@@ -18,11 +19,11 @@ pub(super) fn rewrite(op: &Op, args: &[Node]) -> Option<Node> {
     let (data, index) = args.iter().find_map(|&arg| of_data(arg))?;
     let rows = data.shape()[0];
     let all_rows = match op {
-        Op::Reshape(shape) => data.reshape(&[&[rows], &shape[..]].concat()),
-        Op::Transpose(axes) => {
-            data.transpose(&[0].into_iter().chain(axes.iter().map(|axis| axis + 1)).collect::<Vec<_>>())
-        }
-        Op::Slice(window) => data.slice(Window { axis: window.axis + 1, ..*window }),
+        Op::Reshape(shape) => data.reshape(&[&[rows], &shape[..]].concat()).by("reshaped row of data"),
+        Op::Transpose(axes) => data
+            .transpose(&[0].into_iter().chain(axes.iter().map(|axis| axis + 1)).collect::<Vec<_>>())
+            .by("transposed row of data"),
+        Op::Slice(window) => data.slice(Window { axis: window.axis + 1, ..*window }).by("sliced row of data"),
         _ => {
             let stacked = |arg: Node| match of_data(arg) {
                 Some((other, at)) => (at == index && other.shape() == data.shape()).then_some(other),
@@ -32,5 +33,5 @@ pub(super) fn rewrite(op: &Op, args: &[Node]) -> Option<Node> {
         }
     };
     // What was too large to fold would be computed for all rows in every run.
-    fold::is_known(all_rows).then(|| all_rows.gather(&[index]))
+    fold::is_known(all_rows).then(|| all_rows.gather(&[index])).by("computed for all rows")
 }

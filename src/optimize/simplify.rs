@@ -4,6 +4,7 @@ use super::vectorize::Split;
 use rustc_hash::FxHashMap;
 
 use super::fold;
+use crate::ir::rules::{fired, Rewritten};
 use crate::ir::{trace, Block, Env, Function, Inst, Node, Op, Options, Replay, Step};
 use crate::Result;
 
@@ -65,7 +66,8 @@ impl<'f> Simplify<'f> {
             let rows = results.split_off(args.len());
             Step { again: results[0], state: results.split_off(1), rows }
         });
-        let state = (1..args.len()).map(|k| if is_unchanged(k) { args[k] } else { looped.state[k - 1] });
+        let state =
+            (1..args.len()).map(|k| if is_unchanged(k) { args[k].by("unchanged state") } else { looped.state[k - 1] });
         // A value that is stacked twice needs one stack.
         let mut stacks = FxHashMap::default();
         let stacks = body.results[args.len()..]
@@ -85,9 +87,11 @@ impl<'f> Simplify<'f> {
         let is_short =
             |trips| trips <= UNROLLED_TRIPS && trips * size <= UNROLLED_INSTS && !body.strategy.keeps_the_loop();
         match (trips, Split::of(source, inst)) {
-            (Some(trips), _) if trips <= 1 || is_short(trips) => Some(self.unroll(inst, body, trips)),
+            (Some(trips), _) if trips <= 1 || is_short(trips) => {
+                Some(self.unroll(inst, body, trips).by("unrolled loop"))
+            }
             _ if inner_goes_first => None,
-            (_, Some(split)) => Some(split.emit(self)),
+            (_, Some(split)) => Some(split.emit(self).by("split loop")),
             // A loop that may end early can have stacks far larger than its work.
             _ if trips.is_none() && inst.results.len() > inst.args.len() => None,
             _ => self.fold(inst),
@@ -108,7 +112,7 @@ impl<'f> Simplify<'f> {
         carried[0] = (trips as i64).into();
         let join = |(rows, &stack): (Vec<Node>, _)| {
             if trips == 0 {
-                Node::zeros(self.env.source.ty(stack))
+                Node::zeros(self.env.source.ty(stack)).by("stack of no rows")
             } else {
                 Node::concat(&rows, 0)
             }
@@ -118,12 +122,17 @@ impl<'f> Simplify<'f> {
 
     fn simplify_branch(&mut self, inst: &'f Inst) -> Vec<Node> {
         if let Some(holds) = self.env.get(inst.args[0]).range().only() {
-            return self.inline(&inst.regions[usize::from(holds == 0)], &[]);
+            return self.inline(&inst.regions[usize::from(holds == 0)], &[]).by("settled branch");
         }
         self.nested(|pass| pass.copy(inst));
         // What both arms yield needs no branch.
         let [yes, no] = [0, 1].map(|side| &inst.regions[side].results);
-        (0..yes.len()).map(|k| self.env.get(if yes[k] == no[k] { yes[k] } else { inst.results[k] })).collect()
+        (0..yes.len())
+            .map(|k| match yes[k] == no[k] {
+                true => self.env.get(yes[k]).by("same in both arms"),
+                false => self.env.get(inst.results[k]),
+            })
+            .collect()
     }
 }
 
@@ -134,7 +143,8 @@ impl<'f> Replay<'f> for Simplify<'f> {
 
     fn inst(&mut self, inst: &'f Inst) {
         let results = match inst.op {
-            Op::Check(_) if self.env.get(inst.args[0]).range().lo == 1 || self.fold(inst).is_some() => return,
+            Op::Check(_) if self.env.get(inst.args[0]).range().lo == 1 => return fired("proved check"),
+            Op::Check(_) if self.fold(inst).is_some() => return,
             Op::Loop { limit } => self.simplify_loop(inst, limit),
             Op::If => self.simplify_branch(inst),
             _ => return self.copy(inst),

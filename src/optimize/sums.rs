@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::journal::is_on;
 use super::{collapse, fold, SIMPLIFYING};
+use crate::ir::rules::Rewritten;
 use crate::ir::{trace, Binary, Function, Node, Op, Unary};
 use crate::model::Rewrite;
 use crate::Result;
@@ -56,16 +57,20 @@ impl Sums {
         Some(match op {
             Op::Reduce(Binary::Add, _) => self.of(args[0], depth),
             _ if x.rank() > 0 && (!is_on(Rewrite::Sums) || collapse::is_residual(x)) => return None,
-            Op::Binary(op @ (Binary::Add | Binary::Sub)) => self.of(args[0], depth).binary(op, self.of(args[1], depth)),
-            Op::Unary(Unary::Neg) => -self.of(args[0], depth),
-            Op::Reshape(_) | Op::Transpose(_) => self.of(args[0], depth),
-            Op::Broadcast(_) => self.of(args[0], depth) * (x.len() / args[0].len()) as f64,
+            Op::Binary(op @ (Binary::Add | Binary::Sub)) => {
+                self.of(args[0], depth).binary(op, self.of(args[1], depth)).by("sum of sums")
+            }
+            Op::Unary(Unary::Neg) => -self.of(args[0], depth).by("sum of negation"),
+            Op::Reshape(_) | Op::Transpose(_) => self.of(args[0], depth).by("sum of view"),
+            Op::Broadcast(_) => self.of(args[0], depth).by("sum of repeats") * (x.len() / args[0].len()) as f64,
             // Tracing again has already taken one factor out of some sums.
-            Op::Binary(Binary::Mul) if x.rank() == 0 => self.of(args[0], depth) * self.of(args[1], depth),
-            Op::Binary(Binary::Div) if x.rank() == 0 => self.of(args[0], depth) / args[1],
+            Op::Binary(Binary::Mul) if x.rank() == 0 => {
+                (self.of(args[0], depth) * self.of(args[1], depth)).by("product of sums")
+            }
+            Op::Binary(Binary::Div) if x.rank() == 0 => (self.of(args[0], depth) / args[1]).by("quotient of a sum"),
             Op::Binary(Binary::Mul) => {
                 let (k, factor) = (0..2).find_map(|k| Some((k, args[k].repeated_scalar()?)))?;
-                self.of(args[1 - k], depth) * factor
+                (self.of(args[1 - k], depth) * factor).by("sum of multiples")
             }
             _ => return None,
         })

@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::batch::{Batch, Batched};
 use super::simplify::Simplify;
+use crate::ir::rules::{fired, Rewritten};
 use crate::ir::{trace, Binary, Block, Combine, Dtype, Function, Inst, Node, Op, Replay, Step, Value};
 
 /// Past these sizes, an operation is efficient within one iteration, or too large to do for all of them at once.
@@ -98,7 +99,10 @@ impl<'f> Split<'f> {
         }
         for &(inst, stage) in &self.stages {
             match stage {
-                Stage::After => batch.emit(inst),
+                Stage::After => {
+                    fired("computed after the recurrence");
+                    batch.emit(inst)
+                }
                 Stage::Accumulate(position) => batch.accumulate(inst, position),
                 Stage::Before | Stage::Within => {}
             }
@@ -129,7 +133,9 @@ impl<'f> Split<'f> {
                 trace::locate(inst.location);
                 match stage {
                     Stage::Before if !is_addressing(source, inst) => {
-                        inst.results.iter().for_each(|&result| pass.env.set(result, batch.get(result).row(index)));
+                        inst.results.iter().for_each(|&result| {
+                            pass.env.set(result, batch.get(result).row(index).by("computed before the recurrence"))
+                        });
                     }
                     Stage::Before | Stage::Within => pass.nested(|pass| pass.inst(inst)),
                     Stage::After | Stage::Accumulate(_) => {}

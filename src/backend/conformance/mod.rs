@@ -12,7 +12,7 @@ mod fused;
 mod gradients;
 mod modes;
 mod operations;
-mod random_programs;
+mod random;
 mod sizes;
 mod strategies;
 mod triangular;

@@ -9,6 +9,7 @@ use super::emit::{Emitter, Place};
 use super::memory::{Array, Cell, INTERRUPT, INTERRUPTED};
 use super::recurrence::Recurrence;
 use super::schedule::swept_shape;
+use crate::ir::rules::fired;
 use crate::ir::{Block, Dtype, Function, Inst, Op, Shared, Value};
 
 impl<'a> Emitter<'a, '_> {
@@ -196,6 +197,7 @@ impl<'a> Emitter<'a, '_> {
     }
 
     pub(super) fn emit_call(&mut self, inst: &Inst, callee: &Shared<Function>) {
+        fired("call");
         let (interface, mut held) = (self.unit.callees[callee].clone(), vec![]);
         for (&arg, port) in inst.args.iter().zip(&interface.params) {
             let word = if port.ty.is_scalar() { self.scalar(arg) } else { self.addresses(&[arg], &mut held)[0] };

@@ -8,6 +8,7 @@ use super::kernel::{Access, Kernel};
 use super::memory::{Array, Buffers, Content};
 use super::parallel::Body;
 use super::unit::{Interface, Port, Unit};
+use crate::ir::rules::fired;
 use crate::ir::{Block, Dtype, Function, Inst, LastUses, Layout, Type, Value};
 
 /// In a block of more instructions than the first number, a scalar that lives for more than the second is parked in a cell.
@@ -134,6 +135,7 @@ impl<'a> Emitter<'a, '_> {
     pub(super) fn overwritable(&mut self, value: Value, is_last_use: bool) -> Array {
         match self.place(value) {
             Place::Array(array) if is_last_use && self.buffers.is_held_only_by(1, &array) => {
+                fired("update in place");
                 self.places[value.index()] = None;
                 Array::whole(array.cell, &array.layout.shape)
             }

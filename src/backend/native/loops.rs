@@ -11,6 +11,7 @@ use super::memory::{Memory, KERNELS};
 use super::runtime::{self, Address};
 use super::tiling::{Call, Plan, GRAIN};
 use super::wide::WideLoop;
+use crate::ir::rules::fired;
 use crate::ir::{Binary, Dtype, Op, Unary};
 
 /// The position of the tile that is being emitted.
@@ -45,6 +46,7 @@ impl Code<'_> {
         } else if whole_grains > plan.tile {
             self.count_up(size(whole_grains), plan.tile as i64, &[], |code, mut start, _| {
                 if plan.backwards {
+                    fired("tiles backwards");
                     let last = code.size((whole_grains - 1) / plan.tile * plan.tile);
                     start = code.b.ins().isub(last, start);
                 }
@@ -69,6 +71,7 @@ impl Code<'_> {
     /// The last tile is shorter, and also takes the elements that do not fill a grain.
     fn one_of_several(&mut self, memory: &mut Memory, tile: &Tile, start: Reg, whole_grains: usize) {
         let plan = tile.plan;
+        fired("several tiles");
         let remainder = plan.kernel.len() - whole_grains;
         let (end, full) = (self.size(whole_grains), self.size(plan.tile));
         let left = self.b.ins().isub(end, start);
@@ -88,11 +91,13 @@ impl Code<'_> {
                 continue;
             }
             if let Some(wide) = WideLoop::new(&memory.wide, tile, phase) {
+                fired("wide loop over tiles");
                 let last = (is_last(self), plan.kernel.len() - (whole_grains - 1) / plan.tile * plan.tile);
                 wide.run(self, memory, tile, plan.tile, Some(last));
                 continue;
             }
             let (fused, bytes) = (FusedLoop::new(self, tile, phase), self.times(looped, WORD));
+            fired("two lanes over tiles");
             fused.run_dynamic(self, bytes);
             if remainder > 0 {
                 let is_last = is_last(self);
@@ -180,6 +185,7 @@ impl Code<'_> {
                     Term::Apply(Op::Unary(op), args) => {
                         match (sibling(Unary::Softplus, args), sibling(Unary::Sigmoid, args)) {
                             (Some(softplus), Some(sigmoid)) if [softplus, sigmoid].contains(term) => {
+                                fired("softplus with sigmoid");
                                 done.extend([softplus, sigmoid]);
                                 (
                                     runtime::softplus_sigmoid as Address,
@@ -197,10 +203,12 @@ impl Code<'_> {
             };
             let mut args = vec![self.load_as(I64, self.cell(KERNELS)), self.reg(len)];
             if let Some(&Product { first_row, rows, row_stride, .. }) = product {
+                fired("called thin product");
                 args.extend([self.address_of(tile, first_row), self.size(rows), self.size(row_stride)]);
             }
             args.extend(arrays.into_iter().map(|access| self.address_of(tile, access)));
             if let Call::Sink(sink @ Sink { target: Target::LogTotal(..), .. }) = call {
+                fired("sum of logarithms");
                 let part = self.call_for(F64, function, &args);
                 self.reduce_into(tile, sink, part);
             } else {

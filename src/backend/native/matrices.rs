@@ -5,6 +5,7 @@ use super::emit::{Emitter, Place};
 use super::inline::Matrix;
 use super::memory::Array;
 use super::runtime::{self, Address};
+use crate::ir::rules::fired;
 use crate::ir::{element_count, Inst, Layout, Op, Value};
 
 /// The largest order that is factorised or solved inline. Past it, the code would take long to compile.
@@ -61,6 +62,7 @@ impl Emitter<'_, '_> {
         };
         let result = self.fresh(&self.function.ty(inst.results[0]).shape);
         let out = self.matrix(&result);
+        fired("inline matrix operation");
         match inst.op {
             Op::Dot => self.code.multiply(first, second, out),
             Op::Solve { transposed } => self.code.substitute(first, transposed, second, out),
@@ -78,6 +80,7 @@ impl Emitter<'_, '_> {
             Op::Eigen => (runtime::eigen as Address, vec![n]),
             _ => (runtime::cholesky as Address, vec![n]),
         };
+        fired("called matrix operation");
         // A solve works in place.
         let (result, read) = match inst.op {
             Op::Solve { .. } => (self.copied(ty, &self.place(inst.args[1])), &inst.args[..1]),

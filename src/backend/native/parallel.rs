@@ -12,6 +12,7 @@ use super::emit::{Emitter, Place};
 use super::memory::{Array, Cell, Content};
 use super::runtime::Address;
 use super::{Program, Workspace};
+use crate::ir::rules::fired;
 use crate::ir::{Block, Function, Inst, Lifted, Value};
 use crate::{Error, Result};
 
@@ -45,6 +46,7 @@ pub(super) fn compile_bodies(
 impl Emitter<'_, '_> {
     /// Writes the captures and the addresses of the stacks to consecutive cells, for [`run`].
     pub(super) fn emit_parallel(&mut self, inst: &Inst, trips: usize, body: &Body) {
+        fired("parallel loop");
         let (function, mut held) = (self.function, vec![]);
         let stacks: Vec<Array> = inst.results[1..].iter().map(|&stack| self.fresh(&function.ty(stack).shape)).collect();
         let team = self.unit.memory.add(Content::Team(body.program.clone()));

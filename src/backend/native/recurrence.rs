@@ -5,6 +5,7 @@ use super::emit::{Emitter, Place};
 use super::memory::{Array, KERNELS};
 use super::runtime::{self, Address};
 use super::wide::WORTHWHILE;
+use crate::ir::rules::fired;
 use crate::ir::{Binary, Dtype, Function, Inst, Layout, Op, Type, Value};
 
 pub(super) struct Recurrence {
@@ -88,9 +89,11 @@ impl Emitter<'_, '_> {
         let (steps, mut start) = (trips - usize::from(adds_first), self.scalar(inst.args[1]));
         let mut terms = self.start(&vector).offset(first as isize * stride);
         if adds_first {
+            fired("block recurrence that adds first");
             let term = self.code.load(Dtype::F64, terms);
             (start, terms) = (self.code.binary(Binary::Add, Dtype::F64, start, term), terms.offset(step));
         }
+        fired("block recurrence");
         let states = self.fresh(&[steps + 1]);
         let first_state = self.start(&states);
         self.code.store(start, first_state);

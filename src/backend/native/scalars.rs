@@ -5,6 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::ir::rules::{fired, Rewritten};
 use crate::ir::{
     branch, drop_dead_code, unravel, Block, Compare, Env, Function, Inst, Layout, Node, Op, Options, Replay, Step,
     Strategy, Unary, Value, Window,
@@ -129,6 +130,7 @@ impl<'f> Scalars<'f> {
     }
 
     fn emit_loop(&mut self, inst: &'f Inst, limit: usize) {
+        fired("loop over scalars");
         let (body, carried, initial) = (&inst.regions[0], inst.args.len(), self.spread(&inst.args));
         let looped = body.strategy.repeat(initial[0], limit, &initial[1..], |index, state| {
             self.set_spread(&body.params, &[&[index], state].concat());
@@ -152,8 +154,8 @@ impl<'f> Scalars<'f> {
         });
         let is_negative = x.compare(Compare::Lt, 0.0);
         match op {
-            Unary::Softplus => is_negative.select(0.0, x) + tail,
-            _ => is_negative.select(odds, 1.0) / (odds + 1.0),
+            Unary::Softplus => is_negative.select(0.0, x).by("scalar softplus") + tail,
+            _ => is_negative.select(odds, 1.0).by("scalar sigmoid") / (odds + 1.0),
         }
     }
 
@@ -183,6 +185,7 @@ impl<'f> Scalars<'f> {
             }
             Op::Concat { axis: 0 } => operands.concat(),
             Op::UpdateSlice(window, combine) => {
+                fired("update of scalars");
                 let mut updated = operands[0].clone();
                 for (at, &update) in positions(&Layout::row_major(shape).window(window)).into_iter().zip(&operands[1]) {
                     updated[at] = combine.merge().map_or(update, |op| updated[at].binary(op, update));
@@ -190,6 +193,7 @@ impl<'f> Scalars<'f> {
                 updated
             }
             Op::Reduce(op, axes) => {
+                fired("reduction of scalars");
                 let mut totals: Vec<Option<Node>> = vec![None; len];
                 for (at, &x) in positions(&Layout::reducing(shape, axes)).into_iter().zip(&operands[0]) {
                     totals[at] = Some(totals[at].map_or(x, |total| total.binary(*op, x)));
@@ -197,6 +201,7 @@ impl<'f> Scalars<'f> {
                 totals.into_iter().collect::<Option<_>>()?
             }
             Op::Dot => {
+                fired("product of scalars");
                 let inner = shape[shape.len() - 1];
                 let columns = operands[1].len() / inner;
                 let term = |at: usize, k: usize| {
@@ -237,6 +242,7 @@ impl<'f> Replay<'f> for Scalars<'f> {
                 self.env.set(inst.results[0], result);
             }
             Op::Scatter(combine) if self.is_small_array(args[1]) && self.shape(args[2]).is_empty() => {
+                fired("scatter of scalars");
                 let update = |base: Node, (k, x)| base.scatter(&self.indices(&args[2..], args[1], k), combine, x);
                 let updated = self.elements_of(args[1]).into_iter().enumerate().fold(self.env.get(args[0]), update);
                 self.env.set(inst.results[0], updated);

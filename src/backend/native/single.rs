@@ -9,6 +9,7 @@ use super::emit::{Emitter, Place};
 use super::memory::{Array, Content, FAILED_AT};
 use super::runtime::{self, Address};
 use super::unit::{CheckSite, Port};
+use crate::ir::rules::fired;
 use crate::ir::{Check, Combine, Custom, Dtype, Inst, Law, Layout, Op, Shared, Tensor, Type, Value, Window};
 
 impl<'a> Emitter<'a, '_> {
@@ -62,6 +63,7 @@ impl<'a> Emitter<'a, '_> {
 
     /// A row of an array that never changes, through a cell of its own.
     fn row(&mut self, array: &Array, indices: &[Value]) -> Place {
+        fired("row in place");
         let (start, cell) = (self.element(array, indices), self.unit.memory.add(Content::Word));
         let address = self.code.address(start);
         self.code.store(address, self.code.cell(cell));

@@ -12,6 +12,7 @@ use genjit_dense::{absorb_rows, add_exactly};
 use super::classes::Classes;
 use super::linear::{is_moderate, Form, Signed};
 use super::terms::Terms;
+use crate::ir::rules::fired;
 use crate::ir::{Node, Tensor};
 use crate::optimize::fold;
 
@@ -56,6 +57,7 @@ impl<'a> Design<'a> {
         let (local_centre, global_centre) = (vec![0.0; locals * classes.count()], vec![0.0; columns.len() - locals]);
         let mut design = Design { form, classes, columns, local_centre, global_centre };
         if !form.offsets.is_empty() {
+            fired("centred design");
             design.centre()?;
         }
         Some(design)
@@ -146,6 +148,9 @@ impl<'a> Design<'a> {
                 }
                 let rest: f64 = row[k + 1..].iter().zip(&x[k + 1..]).map(|(entry, x)| entry * x).sum();
                 let is_determined = share > WEAK || (share > DEPENDENT && rest.abs() > SIGNIFICANT * standard_error);
+                if share < DEPENDENT {
+                    fired("dependent column");
+                }
                 x[k] = if is_determined { -rest / row[k] } else { 0.0 };
             }
             Some(())

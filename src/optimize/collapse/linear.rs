@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::terms::{Column, Term, TermId, Terms};
+use crate::ir::rules::{fired, Rewritten};
 use crate::ir::{Binary, Node, Op, Unary};
 
 /// The most columns of a form. Factoring k of them costs as much as k gradients.
@@ -102,11 +103,13 @@ impl Analysis<'_> {
             Term::Apply(Op::Unary(Unary::Neg), args) => self.form(args[0]).negated(),
             Term::Apply(Op::Binary(Binary::Add), args) => self.form(args[0]).plus(self.form(args[1])),
             Term::Apply(Op::Binary(Binary::Sub), args) => self.form(args[0]).plus(self.form(args[1]).negated()),
-            Term::Apply(Op::Binary(Binary::Div), args) => self.scaled(args[0], Binary::Div, args[1])?,
+            Term::Apply(Op::Binary(Binary::Div), args) => {
+                self.scaled(args[0], Binary::Div, args[1]).by("linear form over a factor")?
+            }
             Term::Apply(Op::Binary(Binary::Mul), args) => {
                 let is_data = |id| matches!(self.terms[id], Term::Data(_));
                 let k = (0..2).find(|&k| is_data(args[k])).or((0..2).find(|&k| !self.terms.has_data(args[k])))?;
-                self.scaled(args[1 - k], Binary::Mul, args[k])?
+                self.scaled(args[1 - k], Binary::Mul, args[k]).by("linear form times a factor")?
             }
             _ => return None,
         })
@@ -128,6 +131,7 @@ impl Analysis<'_> {
                 if let Term::Scalar(by) = by {
                     form.globals.iter_mut().for_each(|(_, vector)| *vector = vector.binary(op, by));
                 } else {
+                    fired("global columns made local");
                     for (columns, vector) in form.globals.drain(..) {
                         let entries = (0i64..).map(|k| self.terms.push(Term::Scalar(vector.gather(&[k.into()]))));
                         form.locals.extend(columns.into_iter().zip(entries).take(MAX_LOCALS + 1));

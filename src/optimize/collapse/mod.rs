@@ -22,6 +22,7 @@ use self::linear::{Factors, Form, MAX_LOCALS};
 use self::terms::{Term, TermId, Terms};
 use super::fold;
 use super::journal::{is_on, note, Topic};
+use crate::ir::rules::{fired, Rewritten};
 use crate::ir::{Binary, Dtype, Location, Node, Op, Tensor, Unary};
 use crate::model::Rewrite;
 
@@ -108,6 +109,7 @@ impl Collapse {
             (Op::Binary(Binary::Add), ..) => vec![over(args[0], rows.clone()), over(args[1], rows.clone())],
             (Op::Binary(Binary::Sub), ..) => vec![over(args[0], rows.clone()), negated(args[1])],
             (Op::Select, Term::Data(flags), _) => {
+                fired("rows split by a mask");
                 let side = |term, holds| over(term, rows.filtered(|row| (flags.bits(row) != 0) == holds));
                 vec![side(args[1], true), side(args[2], false)]
             }
@@ -117,6 +119,7 @@ impl Collapse {
             (Op::Binary(Binary::Mul), _, Term::Data(by)) => vec![over(args[0], rows.reweighted(|k, w| w * by.at(k))?)],
             (Op::Binary(Binary::Div), _, Term::Data(by)) => vec![over(args[0], rows.reweighted(|k, w| w / by.at(k))?)],
             (Op::Binary(Binary::Weigh), Term::Data(by), _) => {
+                fired("rows of no weight dropped");
                 vec![over(args[1], rows.filtered(|k| by.at(k) != 0.0).reweighted(|k, w| w * by.at(k))?)]
             }
             _ => return None,
@@ -126,9 +129,11 @@ impl Collapse {
     fn in_full(&self, Piece { term, rows, .. }: &Piece) -> Node {
         let weights = fold::literal(Tensor::of(&[rows.weights.len()], rows.weights.iter().copied()));
         match (&self.terms[*term], self.terms.arrays.get(term)) {
-            (Term::Scalar(scalar), _) => *scalar * weights.sum(),
-            (_, Some(array)) if rows.numbers.len() == array.len() => (*array * weights.reshape(&array.shape())).sum(),
-            _ => (self.terms.emit(*term, &rows.numbers) * weights).sum(),
+            (Term::Scalar(scalar), _) => *scalar * weights.sum().by("piece without rows"),
+            (_, Some(array)) if rows.numbers.len() == array.len() => {
+                (*array * weights.reshape(&array.shape())).sum().by("piece of all rows")
+            }
+            _ => (self.terms.emit(*term, &rows.numbers) * weights).sum().by("piece of some rows"),
         }
     }
 
@@ -183,6 +188,14 @@ impl Collapse {
             _ => format!("{count} terms that are linear in the data are sums of it{groups}"),
         };
         self.report(rewrite, text);
+        match (rewrite, apart, classes.count()) {
+            (Rewrite::Squares, true, _) => fired("squares with a scale for each group"),
+            (Rewrite::Squares, _, 1) => fired("squares"),
+            (Rewrite::Squares, ..) => fired("squares in groups"),
+            (_, true, _) => fired("linear sum with a scale for each group"),
+            (.., 1) => fired("linear sum"),
+            _ => fired("linear sum in groups"),
+        }
         let sums = values.into_iter().map(|value| Factors::emit(&self.terms, id, &representatives, value).sum());
         Some(sums.reduce(|total, sum| total + sum)? * sign)
     }
@@ -201,7 +214,11 @@ impl Collapse {
         };
         let classes = Classes::of(&self.terms, &factors.scales, &rows, rows.numbers.len() / 2)?;
         let scales = Factors::emit(&self.terms, product, &classes.representatives(), Node::POISON);
-        let values = if product == id { scales } else { scales.unary(Unary::Ln) };
+        let values = if product == id {
+            scales.by("data apart from scales")
+        } else {
+            scales.unary(Unary::Ln).by("ln data apart from ln scales")
+        };
         self.report(
             Rewrite::Sums,
             format!("the data in {} terms are summed apart from their scales", rows.numbers.len()),
@@ -213,7 +230,7 @@ impl Collapse {
         let count = rows.numbers.len();
         let classes = is_on(Rewrite::IdenticalRows).then(|| Classes::of(&self.terms, &[id], rows, count / 2))??;
         self.report(Rewrite::IdenticalRows, format!("{count} terms are {} distinct ones, weighted", classes.count()));
-        Some((self.terms.emit(id, &classes.representatives()) * total_weights(&classes)).sum())
+        Some((self.terms.emit(id, &classes.representatives()) * total_weights(&classes)).sum().by("identical rows"))
     }
 }
 

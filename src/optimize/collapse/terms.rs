@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use crate::ir::rules::{fired, Rewritten};
 use crate::ir::{element_count, evaluate, Binary, Dtype, Layout, Node, Op, Tensor, Type};
 use crate::optimize::{core, fold, operands};
 
@@ -146,6 +147,7 @@ impl Terms {
             _ if 2 * array.len() <= self.rows => return None,
             _ if !self.may_write_out(array) => return None,
             Op::Binary(Binary::Add) if summands(array).nth(MAX_CHAIN).is_some() => {
+                fired("long sum balanced");
                 let chain: Vec<Node> = summands(array).collect();
                 let terms: Vec<TermId> = chain.iter().rev().map(|&summand| self.term(summand, places, depth)).collect();
                 self.balanced_sum(&terms)
@@ -173,6 +175,7 @@ impl Terms {
             }
             Op::Dot if args[0].len() == 0 => self.push(Term::Scalar(0.0.into())),
             Op::Dot if array.rank() == 1 => {
+                fired("product as columns");
                 let is_by_rows = args[0].rank() == 2;
                 let (matrix, vector) = if is_by_rows { (args[0], args[1]) } else { (args[1], args[0]) };
                 let source = fold::known(matrix)?;
@@ -188,7 +191,7 @@ impl Terms {
                     .take_while(|_| len <= MAX_INNER_SUM)
                     .map(|k| self.term(args[0], &moved(&|at| (at / after * len + k) * after + at % after), depth));
                 let summands: Vec<TermId> = summands.collect();
-                (!summands.is_empty()).then(|| self.balanced_sum(&summands))?
+                (!summands.is_empty()).then(|| self.balanced_sum(&summands)).by("inner sum written out")?
             }
             _ => return None,
         })

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::ir::rules::Rewritten;
 use crate::ir::{evaluate, Binary, Dtype, Node, Op, Tensor, Unary};
 use crate::optimize::{core, fold};
 
@@ -55,7 +56,7 @@ pub(super) fn merged(terms: impl IntoIterator<Item = Term>) -> Option<Vec<Term>>
         }
         match merged.iter().enumerate().find_map(|(k, other)| Some((k, ratio(own, entries(&other.fixed))?))) {
             _ if largest(own) == 0.0 => {}
-            Some((k, ratio)) => merged[k].scale = merged[k].scale + term.scale * ratio,
+            Some((k, ratio)) => merged[k].scale = (merged[k].scale + term.scale * ratio).by("proportional terms"),
             None => merged.push(term),
         }
     }

@@ -19,6 +19,7 @@ use self::linear::{entries, largest, merged, terms, Term};
 use self::spectrum::Spectrum;
 use super::journal::{self, Topic};
 use super::{fold, SIMPLIFYING};
+use crate::ir::rules::{fired, Rewritten};
 use crate::ir::{decompositions, trace, triangular};
 use crate::ir::{Binary, Compare, Env, Function, Inst, Node, Op, Replay, Tensor, Unary, Value};
 use crate::lang::linalg::matrix::transposed;
@@ -79,14 +80,16 @@ impl Pass<'_> {
         let matrix = *args.first().filter(|&&matrix| is_candidate(self.env.source, inst) && !fold::is_known(matrix))?;
         let (result, note) = match (&inst.op, &terms(matrix)?[..]) {
             (Op::Cholesky, terms) if !terms.iter().all(is_symmetric) => return None,
-            (Op::Cholesky, [term]) => (scaled_cholesky(term)?, "a scale moved out of a Cholesky factor"),
+            (Op::Cholesky, [term]) => {
+                (scaled_cholesky(term).by("scaled Cholesky factor")?, "a scale moved out of a Cholesky factor")
+            }
             (Op::Cholesky, [a, b]) if self.rotatable.contains(&inst.results[0]) => {
                 self.spectra.insert(inst.results[0], Spectrum::of(a, b).or_else(|| Spectrum::of(b, a))?);
-                (matrix.cholesky(), "a fixed matrix plus a diagonal uses one eigendecomposition")
+                (matrix.cholesky().by("spectrum"), "a fixed matrix plus a diagonal uses one eigendecomposition")
             }
-            (Op::Lu, [term]) => (scaled_lu(term)?, "a scale moved out of LU factors"),
+            (Op::Lu, [term]) => (scaled_lu(term).by("scaled LU factors")?, "a scale moved out of LU factors"),
             (&Op::Solve { transposed }, terms) => {
-                (scaled_solve(terms, transposed, args[1])?, "a scale moved out of a solve")
+                (scaled_solve(terms, transposed, args[1]).by("scaled solve")?, "a scale moved out of a solve")
             }
             _ => return None,
         };
@@ -107,10 +110,11 @@ impl Pass<'_> {
                 self.spectra.insert(inst.results[0], spectrum);
                 return None;
             }
-            Op::Solve { transposed } => spectrum.solve(transposed, args[1]),
-            Op::Dot if k == 0 => spectrum.transposed_times(args[1]),
-            Op::Dot => transposed(spectrum.transposed_times(transposed(args[0]))),
-            _ => spectrum.diagonal().reshape(&self.env.source.ty(inst.results[0]).shape),
+            Op::Solve { transposed: false } => spectrum.solve(false, args[1]).by("solve by spectrum"),
+            Op::Solve { transposed: true } => spectrum.solve(true, args[1]).by("transposed solve by spectrum"),
+            Op::Dot if k == 0 => spectrum.transposed_times(args[1]).by("spectrum times vector"),
+            Op::Dot => transposed(spectrum.transposed_times(transposed(args[0]))).by("vector times spectrum"),
+            _ => spectrum.diagonal().reshape(&self.env.source.ty(inst.results[0]).shape).by("diagonal by spectrum"),
         })
     }
 
@@ -122,10 +126,11 @@ impl Pass<'_> {
                 let k = (0..2).find(|&k| is_split(k))?;
                 let [Term { scale, fixed }] = <[Term; 1]>::try_from(terms(args[k])?).ok()?;
                 let fixed = Node::data(fixed);
-                return Some(if k == 0 { fixed.dot(args[1]) } else { args[0].dot(fixed) } * scale);
+                return Some(if k == 0 { fixed.dot(args[1]) } else { args[0].dot(fixed) } * scale)
+                    .by("scale out of product");
             }
-            Op::Slice(_) if is_split(0) => {}
-            Op::Binary(Binary::Sub) if is_split(0) && viewed(args[0]) == viewed(args[1]) => {}
+            Op::Slice(_) if is_split(0) => fired("slice by terms"),
+            Op::Binary(Binary::Sub) if is_split(0) && viewed(args[0]) == viewed(args[1]) => fired("asymmetry by terms"),
             _ => return None,
         }
         let whole = Node::apply(inst.op.clone(), args);

@@ -8,6 +8,7 @@ use super::registers::{Action, Vector};
 use super::{merge_of, WideLoop};
 use crate::backend::native::code::Operand;
 use crate::backend::native::kernel::{AccessId, Product, Sink, Target, Term, TermId};
+use crate::ir::rules::fired;
 use crate::ir::{Binary, Op, Unary};
 
 pub(super) struct Body<'a, 'p> {
@@ -58,6 +59,7 @@ impl<'a, 'p> Body<'a, 'p> {
         if self.wide.stride(access) > 0 {
             return x;
         }
+        fired("wide reversal");
         self.operations.exchanged(&x, self.operations.width.lanes() - 1)
     }
 
@@ -111,6 +113,7 @@ impl<'a, 'p> Body<'a, 'p> {
             }
             (Op::Unary(Unary::Exp), ..) => {
                 let x = self.term(args[0]);
+                fired("wide exponential");
                 self.operations.exp(&x, self.wide.under_negative_size(args[0]).is_none())
             }
             (_, Some(inner), _) => {
@@ -129,6 +132,7 @@ impl<'a, 'p> Body<'a, 'p> {
     }
 
     fn combine_rows(&mut self, product: &Product) -> Copies {
+        fired("wide combination of rows");
         let (weights, mut sum) = (Base::Pointer { word: self.wide.pointers[&product.vector], stride: 0 }, vec![]);
         for row in 0..product.rows {
             let (x, weight) = (self.row(product, row), self.operations.repeated(weights, row));

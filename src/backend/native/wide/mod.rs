@@ -28,6 +28,7 @@ use super::code::{Code, Operand, Pointer, Reg};
 use super::kernel::{AccessId, Kernel, Product, Sink, Target, Term, TermId};
 use super::loops::Tile;
 use super::memory::{Memory, LINE, WIDE_LOOPS};
+use crate::ir::rules::fired;
 use crate::ir::{Binary, Dtype, Op, Unary};
 
 /// A shorter loop of plain arithmetic does not repay a call.
@@ -164,6 +165,7 @@ impl<'p> WideLoop<'p> {
         len: usize,
         other: Option<(Reg, usize)>,
     ) {
+        fired("wide loop");
         let mut lines = 0;
         let mut entry_for = |len: usize| {
             let (function, bytes) = (self.assemble(len), &mut memory.wide.bytes);
@@ -209,6 +211,7 @@ impl<'p> WideLoop<'p> {
         for &(sink, first) in &self.sinks {
             let total = |code: &mut Code, k: usize| code.load(self.totals[k].1, frame.offset((k * LINE) as isize));
             if let Target::RowDots(product) = &sink.target {
+                fired("wide row products");
                 let sums = code.locate(tile, product.vector);
                 for row in 0..product.rows {
                     let dot = total(code, first + row);
@@ -217,6 +220,7 @@ impl<'p> WideLoop<'p> {
             } else if let Some(merge) = merge_of(self.kernel, sink) {
                 let mut total = total(code, first);
                 if merge == Merge::Compound {
+                    fired("wide sum of softplus");
                     total = code.apply(&Op::Unary(Unary::Ln1p), Dtype::F64, &[total]);
                 }
                 code.reduce_into(tile, sink, total);
