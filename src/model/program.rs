@@ -77,7 +77,7 @@ impl Program {
     /// unknown address there are none, so that its error comes before any that it causes.
     pub(crate) fn unobserved(&self, kinds: &'static [Kind], given: &Choices) -> impl Iterator<Item = &Site> {
         let find = |address| self.graph.find(&Address::parse(address).ok()?.path);
-        let observed: Option<FxHashSet<SiteId>> = given.addresses().map(find).collect();
+        let observed: Option<FxHashSet<SiteId>> = given.addresses().into_iter().map(find).collect();
         let is_unobserved = move |id| observed.as_ref().is_some_and(|observed| !observed.contains(&id));
         self.sites(kinds).filter(move |&(id, _)| is_unobserved(id)).map(|(_, site)| site)
     }
