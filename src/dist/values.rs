@@ -1,10 +1,10 @@
 //! The supports that users can give their own distributions.
 
-use super::site::{lifted, Family, Outcome};
+use super::site::lifted;
 use super::support::Joint;
-use super::{Density, Site, Support};
+use super::Support;
 use crate::ir::Node;
-use crate::lang::{Int, Kind, Real};
+use crate::lang::{Int, Real};
 
 /// The support of a [`Custom`](super::Custom) distribution. Bounds are included, are finite, and broadcast to the value's shape.
 #[derive(Clone, Copy, Debug)]

@@ -41,7 +41,7 @@ pub struct Hmc(pub(super) Gradient);
 pub(super) struct Gradient {
     engine: Engine,
     pub selection: Option<Selection>,
-    metric: Metric,
+    pub(super) metric: Metric,
     pub step_size: Option<f64>,
     averaging: Averaging,
     max_energy_error: f64,

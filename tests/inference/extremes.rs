@@ -18,7 +18,7 @@ fn value_and_slope(x: f64, f: impl FnOnce(Real) -> Real) -> [f64; 2] {
 
 #[test]
 fn a_negative_binomial_goes_smoothly_to_its_poisson_limit() {
-    let score = |phi: Real| NegativeBinomial::new(9.0, phi).log_density(60);
+    let score = |phi: Real| NegativeBinomial::new(9.0, phi).log_prob(60);
     let mut compiled = ad::compile(score, &[&[]]).unwrap();
     let mut at = |phi: f64| compiled.call(phi).unwrap().scalar(0).unwrap();
     let limit = -65.7946987834984;

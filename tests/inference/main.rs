@@ -4,6 +4,7 @@ mod bad_input;
 mod checkpoints;
 mod common;
 mod divergences;
+mod entry_points;
 mod extremes;
 mod generative;
 mod generative_errors;

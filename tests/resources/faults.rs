@@ -273,3 +273,20 @@ fn fits_at_once_are_those_made_one_at_a_time() {
         assert!(all.iter().all(|fits| *fits == one_at_a_time) && one_at_a_time[0] != one_at_a_time[3]);
     });
 }
+
+#[gen]
+fn in_parallel(y: &[f64]) {
+    let mu = sample!("mu", Flat::new());
+    factor!("y", parallel(0..y.len()).sum(|i| -(y[i] * mu).exp()));
+}
+
+#[test]
+fn a_parallel_loop_runs_where_no_thread_can_start() {
+    crate::child::in_child("faults::a_parallel_loop_runs_where_no_thread_can_start", &[], |_| {
+        let refuse = |_| Err(std::io::ErrorKind::WouldBlock.into());
+        rayon::ThreadPoolBuilder::new().spawn_handler(refuse).build_global().unwrap_err();
+        let (y, mut slope) = (vec![2.0; 100_000], [0.0]);
+        let value = in_parallel(&y).log_density(&choices! {}).unwrap().evaluate(&[0.0], &mut slope).unwrap();
+        assert_eq!((value, slope), (-1e5, [-2e5]));
+    });
+}

@@ -1,7 +1,7 @@
 //! Runs a parallel loop on rayon's threads. Its body is a program of its own, and each thread has a workspace for it.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use cranelift_codegen::ir::types::I64;
 use genjit_kernels::Kernels;
@@ -90,7 +90,7 @@ impl Team {
     ///
     /// As for [`run`].
     unsafe fn run(&mut self, trips: usize, captures: &[u64], stacks: &[u64]) -> Result<()> {
-        let threads = rayon::current_num_threads().min(trips);
+        let threads = available_threads().min(trips);
         while self.members.len() < threads {
             self.members.push(Workspace::new(self.program.clone())?);
         }
@@ -114,10 +114,21 @@ impl Team {
             }
         };
         match &mut self.members[..threads] {
+            [] => {}
             [alone] => work(alone),
             members => members.par_iter_mut().for_each(work),
         }
         first_failure.into_inner().unwrap_or_else(PoisonError::into_inner).map_or(Ok(()), |(_, error)| Err(error))
+    }
+}
+
+/// Rayon panics if the system refuses its threads, and beneath compiled code a panic would end the process.
+fn available_threads() -> usize {
+    static HAS_POOL: LazyLock<bool> = LazyLock::new(|| std::panic::catch_unwind(rayon::current_num_threads).is_ok());
+    if rayon::current_thread_index().is_some() || *HAS_POOL {
+        rayon::current_num_threads()
+    } else {
+        1
     }
 }
 

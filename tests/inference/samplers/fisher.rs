@@ -158,3 +158,41 @@ fn with_a_given_step_size_a_metric_that_is_far_too_wide_shrinks() {
     let fit = infer!(independent(&[0.0], &[1.0]), sampler = sampler, start = { "x": [1e-8] }, seed = 1).unwrap();
     assert_moments(&fit.summary(), "x[0]", (0.0, 1.0));
 }
+
+#[gen]
+fn scaled(sd: f64) {
+    sample!("x", Normal::new(0.0, sd).iid(3));
+}
+
+/// Dual averaging as in Hoffman and Gelman (2014), section 3.2, replayed from the acceptances of warm-up.
+#[test]
+fn without_a_final_window_the_default_metric_keeps_the_adapted_step_size() {
+    const WARMUP: usize = 300;
+    let (target, gamma, kappa, t0) = (0.9, 0.05, 0.75, 10.0);
+    // After a first window of 4, the last search for a step size is at iteration 10, and the last window begins at 170.
+    for (first, searched, last_window) in [(4, 10, 170), (WARMUP, 0, 0)] {
+        for sd in [1e-4, 1e4] {
+            let sampler = Nuts::new().windows(0, first, 0).target_accept(target).gamma(gamma).kappa(kappa).t0(t0);
+            let model = scaled(sd);
+            let infer = Infer::new(&model).sampler(sampler).chains(1).warmup(WARMUP).keep_warmup(true);
+            let fit = infer.draws(5).seed(1).run().unwrap();
+            let [steps, acceptances] = ["stepsize__", "accept_stat__"].map(|name| fit.warmup_draws(name).unwrap());
+
+            let (anchor, mut shortfall, mut average) = ((10.0 * steps[[0, searched]]).ln(), 0.0, 0.0);
+            for k in searched..WARMUP {
+                let t = (k + 1 - searched) as f64;
+                shortfall += target - acceptances[[0, k]];
+                let log_step = anchor - t.sqrt() / gamma * shortfall / (t + t0);
+                if k >= last_window {
+                    average += ((k + 1 - last_window) as f64).powf(-kappa) * (log_step - average);
+                }
+            }
+            // A margin of 0.75 is taken for divergences, and another unless a window has shown a normal posterior.
+            let step_size = fit.step_sizes()[0];
+            let share = step_size / f64::exp(average);
+            let is_kept = (0..=2).any(|margins| (share - 0.75f64.powi(margins)).abs() < 1e-8);
+            assert!(is_kept, "{share} of the adapted step size, for {sd} and {first}");
+            assert_eq!(draws(&fit, "stepsize__"), [step_size; 5]);
+        }
+    }
+}
