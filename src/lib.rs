@@ -190,3 +190,7 @@ struct XlaManual;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/pictures.md")]
 struct PicturesManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/architecture.md")]
+struct ArchitectureManual;

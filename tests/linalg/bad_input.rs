@@ -49,7 +49,7 @@ fn data_that_cannot_be_factorised_names_the_site_the_line_and_the_cause() {
     fails([[0.1, 0.3], [0.7, 2.1]], |a| a.inverse(), "a.inverse()", "singular to rounding error");
     // 49 · (1 / 49) is not 1, so these equal rows do not cancel.
     fails([[49.0; 2]; 2], |a| 2.0 * a.ln_determinant(), "2.0 * a.ln_determinant()", "singular to rounding error");
-    fails([[0.0; 2]; 2], |a| a.ln_determinant(), "a.ln_determinant()", "`ln_determinant` must have an inverse");
+    fails([[0.0; 2]; 2], |a| a.ln_determinant(), "|a| a.ln_determinant()", "`ln_determinant` must have an inverse");
     fails([[1.0, 0.0], [1.0, 0.0]], |a| a.solve_lower(a), "a.solve_lower(a)", "but has 0.0 on its diagonal");
     let kernel: fn(Real) -> Real = |a| GpKernel::matern32(1.0, -a[[0, 1]]).covariance(a);
     fails(INDEFINITE, kernel, "matern32", "length scale of GpKernel must be positive and finite, but is -2.0");

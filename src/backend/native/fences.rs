@@ -30,7 +30,7 @@ static FENCE: LazyLock<Option<Fence>> = LazyLock::new(|| match &*std::env::var("
     other => panic!("GENJIT_FENCE is {other:?}, and must be exact, after or before"),
 });
 
-pub(super) fn chosen_kernels() -> Option<Kernels> {
+pub(crate) fn chosen_kernels() -> Option<Kernels> {
     let name = std::env::var("GENJIT_KERNELS").ok()?;
     let found = Kernels::available().into_iter().find(|kernels| kernels.name() == name);
     Some(found.unwrap_or_else(|| panic!("GENJIT_KERNELS is {name:?}, but there are only {:?}", Kernels::available())))

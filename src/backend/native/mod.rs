@@ -19,7 +19,7 @@ mod control;
 mod dump;
 mod emit;
 #[cfg(test)]
-mod fences;
+pub(super) mod fences;
 mod group;
 mod inline;
 mod kernel;

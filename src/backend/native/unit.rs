@@ -15,7 +15,7 @@ use super::machine::{blank_function, host, MachineCode};
 use super::memory::{Buffers, Cell, Content, Memory, MAX_WORDS, WIDE_LOOPS};
 use super::parallel::compile_bodies;
 use super::schedule::{schedule, swept_shape, Schedule};
-use crate::ir::{sink_broadcasts, Check, Function, LastUses, Op, Shared, Type};
+use crate::ir::{sink_broadcasts, Check, Function, LastUses, Op, Shared, Tensor, Type};
 use crate::{Error, ErrorKind, Result};
 
 /// A cell through which a value passes: a scalar itself, or a pointer to a row-major array.
@@ -97,6 +97,8 @@ impl Unit {
                 _ if inst.results.iter().any(|&result| function.ty(result).len() > MAX_WORDS) => {
                     return Err(too_large().at(inst.location))
                 }
+                // Emitting stores its elements, and has no way to fail.
+                Op::Iota(len) => Tensor::reserve(&mut vec![], &[*len])?,
                 _ => {}
             }
         }

@@ -18,7 +18,7 @@ const FEW: &[usize] = &[2, 1, 3, 2, 3, 4, 0, 2, 3, 4];
 const SHORT: &[usize] = &[2, 3, 1, 4, 5, 6, 7, 8, 9, 0, 4, 6, 8, 9];
 const MEDIUM: &[usize] = &[8, 15, 16, 17, 31, 32, 33, 39, 40, 47, 63, 64, 65, 71, 96, 97];
 const LONG: &[usize] = &[127, 128, 129, 136, 255, 256, 257, 263, 264, 265, 513, 775, 1007, 1016, 1023];
-const ROWS: &[usize] = &[32, 40, 1, 31, 33, 48, 64, 65, 70, 80, 97, 130, 257];
+const ROWS: &[usize] = &[32, 40, 1, 31, 33, 48, 64, 65, 70, 80, 97, 130, 257, 290, 547];
 const ORDERS: &[usize] = &[4, 1, 2, 3, 4, 4, 5, 5, 6, 9];
 
 pub(super) fn programs() -> BoxedStrategy<Program> {
@@ -229,7 +229,18 @@ fn factorization() -> BoxedStrategy<Statement> {
         (2, LowRankPlusDiagonal),
         (1, Varying),
     ]);
-    let others = [Whitened, Solved, Stretched, StretchedRow, Colored, Triangular, Determinant, Pivoted, Eigenvalues];
+    let others = [
+        Whitened,
+        Solved,
+        Stretched,
+        StretchedColumns,
+        StretchedRow,
+        Colored,
+        Triangular,
+        Determinant,
+        Pivoted,
+        Eigenvalues,
+    ];
     let uses = vec(among(&[&[(3, Density)], &others.map(|it| (1, it))[..]].concat()), 1..3);
     let factorize = |(order, matrix, uses, picks)| Statement::Factorize { order, matrix, uses, picks };
     (order, matrix, uses, [pick(), pick(), pick()]).prop_map(factorize).boxed()

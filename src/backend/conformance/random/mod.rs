@@ -24,6 +24,7 @@ use self::rounding::Verdict;
 use self::syntax::Program;
 use self::tally::Tally;
 use super::xla;
+use crate::backend::native::fences::chosen_kernels;
 use crate::ir::rules::FIRED;
 use crate::model::Rewrites;
 use crate::optimize::journal::without;
@@ -38,7 +39,8 @@ const MAX_SHRUNK: usize = 12;
 
 impl Program {
     fn kernels(&self) -> Kernels {
-        Kernels::available().into_iter().rev().nth(self.kernels).unwrap_or(Kernels::best())
+        let own = || Kernels::available().into_iter().rev().nth(self.kernels);
+        chosen_kernels().or_else(own).unwrap_or(Kernels::best())
     }
 
     fn verdict(&self) -> Result<Verdict, String> {

@@ -190,7 +190,9 @@ impl Scope<'_> {
                 Weights::Weigh(data) => at(Node::data(scope.tensor(data, &[rows])), row).weigh(score(y)),
                 Weights::Mask(salt) => {
                     let mask = scope.mask(salt, &[rows]);
-                    y.iter_mut().zip(mask.words()).filter(|it| *it.1 == 0).for_each(|it| *it.0 = f64::NAN);
+                    // A model refuses data with a NaN in it, but many families make one of a negative number.
+                    let hidden = if scope.program.is_model { -1.0 } else { f64::NAN };
+                    y.iter_mut().zip(mask.words()).filter(|it| *it.1 == 0).for_each(|it| *it.0 = hidden);
                     at(Node::data(mask), row).select(score(y), 0.0)
                 }
             })
@@ -234,6 +236,11 @@ impl Scope<'_> {
             Use::Whitened => norm(factor.solve(false, b)),
             Use::Solved => factor.solve(true, factor.solve(false, b)),
             Use::Stretched => norm(factor.transpose(&[1, 0]).dot(b)),
+            Use::StretchedColumns => {
+                let columns = Node::concat(&[b, b * b].map(|column| column.reshape(&[n, 1])), 1);
+                let stretched = factor.transpose(&[1, 0]).dot(columns);
+                (stretched * stretched).sum()
+            }
             Use::StretchedRow => norm(b.dot(factor)),
             Use::Colored => factor.dot(b),
             Use::Triangular => a.solve(false, b),

@@ -327,6 +327,8 @@ pub(super) enum Use {
     Solved,
     /// ‖Lᵀ·b‖²
     Stretched,
+    /// ‖Lᵀ·B‖², where the columns of B are b and b²
+    StretchedColumns,
     /// ‖b·L‖²
     StretchedRow,
     /// L·b

@@ -22,11 +22,14 @@ pub(super) struct Tally {
     kinds: BTreeMap<String, usize>,
     /// For each rule, the programs in which it fired and whose numbers agreed.
     rules: BTreeMap<&'static str, Vec<u64>>,
+    /// The programs that ask for AVX-512, and so take other paths where there is none.
+    unportable: FxHashSet<u64>,
 }
 
 impl Tally {
     pub(super) fn add(&mut self, seed: u64, program: &Program, verdict: Verdict, fired: FxHashSet<&'static str>) {
         self.verdicts.entry(verdict).or_default().push(seed);
+        self.unportable.extend((program.kernels > 1).then_some(seed));
         let kind = if program.is_model { "models" } else { "functions" };
         *self.kinds.entry(format!("{kind} with {}", program.kernels().name())).or_default() += 1;
         fired
@@ -58,7 +61,8 @@ impl Tally {
         let (mut left, mut witnesses): (Vec<&Vec<u64>>, _) = (self.rules.values().collect(), vec![]);
         while let Some(rarest) = left.iter().min_by_key(|seeds| seeds.len()) {
             let gain = |seed: &u64| left.iter().filter(|seeds| seeds.binary_search(seed).is_ok()).count();
-            let best = rarest.iter().copied().max_by_key(gain).expect("the rule has fired");
+            let merit = |seed: &u64| (!self.unportable.contains(seed), gain(seed));
+            let best = rarest.iter().copied().max_by_key(merit).expect("the rule has fired");
             left.retain(|seeds| !seeds.contains(&best));
             witnesses.push(best);
         }
