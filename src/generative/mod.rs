@@ -58,7 +58,7 @@ impl<F: Fn() -> R, R> Model<F> {
 /// }
 ///
 /// let model = noisy().compile()?;
-/// let (trace, weight) = model.generate(&choices! { "y": 2.0 }, &mut rand::rng())?;
+/// let (trace, weight) = model.generate(&choices! { "y": 2.0 }, &mut genjit::rand::rng())?;
 /// let residual = 2.0 - trace.scalar("x")?;
 /// assert!((weight + 0.5 * (residual * residual + std::f64::consts::TAU.ln())).abs() < 1e-12);
 /// # Ok::<(), genjit::Error>(())

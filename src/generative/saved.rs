@@ -25,7 +25,7 @@ const FORMAT: u64 = 1;
 /// }
 ///
 /// let model = coin().compile()?;
-/// let trace = model.simulate(&mut rand::rng())?;
+/// let trace = model.simulate(&mut genjit::rand::rng())?;
 /// let saved: genjit::SavedTrace = serde_json::from_str(&serde_json::to_string(&trace)?)?;
 /// assert_eq!(model.restore(&saved)?.score(), trace.score());
 /// # Ok::<(), Box<dyn std::error::Error>>(())

@@ -77,7 +77,7 @@ macro_rules! factor {
 ///     sample!("y", Normal::new(untraced!(simulator(x)), 1.0));
 /// }
 ///
-/// let trace = experiment().compile()?.simulate(&mut rand::rng())?;
+/// let trace = experiment().compile()?.simulate(&mut genjit::rand::rng())?;
 /// assert_eq!(trace.choices().addresses(), ["x", "y"]);
 /// # Ok::<(), genjit::Error>(())
 /// ```

@@ -43,7 +43,7 @@ use stage::Stage;
 ///     x
 /// }
 ///
-/// let rng = &mut rand::rng();
+/// let rng = &mut genjit::rand::rng();
 /// let mut filter = ParticleFilter::builder(first(), drift).particles(2000).start(&choices! {}, rng)?;
 /// for (gap, y) in [(1.0, 0.3), (0.5, 0.9), (2.0, 1.4)] {
 ///     filter.step(gap, &choices! { "y": y }, rng)?;

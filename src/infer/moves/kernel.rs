@@ -26,7 +26,7 @@ use crate::{Choices, CompiledModel, Result, Sampler, Trace};
 ///     sample!("y", Normal::new(x, 1.0));
 /// }
 ///
-/// let (model, mut rng) = (noisy().compile()?, rand::rng());
+/// let (model, mut rng) = (noisy().compile()?, genjit::rand::rng());
 /// let kernel = model.kernel(Nuts::new().on(select!["x"]).step_size(0.5))?;
 /// let (trace, _) = model.generate(&choices! { "y": 2.0 }, &mut rng)?;
 /// let (trace, outcome) = kernel.apply(&trace, &mut rng)?;

@@ -15,6 +15,7 @@ use crate::pictures::reading::{Marks, BLUE, RED};
 cases! {
     a_right_inference_fails_as_often_as_the_level_says: 400;
     thinning_leaves_too_little_correlation_to_show: 3000;
+    larger_faults_are_caught_more_often: 100;
 }
 
 fn times(simulations: usize) -> Size {
@@ -59,6 +60,22 @@ fn a_right_inference_fails_as_often_as_the_level_says(size: Size) {
 fn thinning_leaves_too_little_correlation_to_show(size: Size) {
     let run = |it: &Simulation| Inferred::chain([("x", series(it, 0.6, 0.0, 1.0))]);
     assert_passes(study(&noisy(), select!["y"], size).draws(400).run_with(run));
+}
+
+/// Prints the table of `docs/calibration.md`.
+fn larger_faults_are_caught_more_often(size: Size) {
+    let (model, trials) = (noisy(), size.simulations);
+    let power = |(shift, stretch): (f64, f64)| {
+        let run = |it: &Simulation| Inferred::chain([("x", series(it, 0.0, shift, stretch))]);
+        let calibrate = |seed| study(&model, select!["y"], Size { simulations: 200, seed }).level(0.01).draws(200);
+        let caught = (0..trials as u64).filter(|&seed| !calibrate(seed).run_with(run).unwrap().passed()).count();
+        println!("moved by {shift} and stretched by {stretch}: {caught} of {trials} fail");
+        caught as f64 / trials as f64
+    };
+    for faults in [[(0.1, 1.0), (0.25, 1.0), (0.5, 1.0)], [(0.0, 0.9), (0.0, 0.8), (0.0, 0.6)]] {
+        let powers = faults.map(power);
+        assert!(powers.is_sorted() && powers[2] > 0.9, "{powers:?}");
+    }
 }
 
 #[test]

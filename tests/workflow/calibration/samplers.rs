@@ -82,9 +82,14 @@ fn nuts_identity(size: Size) {
     on_line(Nuts::new().metric(Metric::identity()).max_depth(3), size);
 }
 
+/// A fixed step diverges at once from a random start with large residuals and a small scale, and that chain never moves.
 fn nuts_given_metric_and_step(size: Size) {
     let metric = Metric::from_inverse(&arr2(&[[1.0, -0.4, 0.0], [-0.4, 0.25, 0.0], [0.0, 0.0, 0.1]]));
-    on_line(Nuts::new().metric(metric).step_size(0.3), size);
+    let (model, sampler) = (line(), Nuts::new().metric(metric).step_size(0.3));
+    let start = choices! { "a": 0.0, "b": 0.0, "sigma": 3.0 };
+    let infer = Infer::new(&model).sampler(sampler).start(start).chains(1).warmup(400).progress(false);
+    let run = |it: &Simulation| infer.clone().given(it.given().clone()).draws(it.draws()).seed(it.seed()).run();
+    assert_passes(study(&model, select!["y"], size).run_with(run));
 }
 
 fn nuts_given_metric_adapted(size: Size) {

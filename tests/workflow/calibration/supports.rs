@@ -235,6 +235,7 @@ fn rows(group: &[usize], x: &[f64], level: Real, slope: Real, sigma: Real) {
     }
     sample!("flips", Bernoulli::logit(0.3 * level[group]));
     sample!("counts", Poisson::log(0.2 * slope * x));
+    sample!("waits", Exponential::new(sigma).iid(x.len()));
     let near = Real::from(&x[..6]).outer(Real::from(&x[..6])) + 0.5;
     sample!("process", MultiNormal::new(0.0, sigma * near + (0.3 + slope * slope) * Real::identity(6)));
 }
@@ -250,7 +251,7 @@ fn rewritten_data(size: Size) {
     let (group, x): (Vec<usize>, Vec<f64>) = (0..96).map(|i| (i % 2, (i as f64).sin())).unzip();
     let model = rewritten(&group, &x);
     let trace = model.compile().unwrap().simulate(&mut StdRng::seed_from_u64(1)).unwrap();
-    let data = ["y/normal", "y/flips", "y/counts", "y/process"];
+    let data = ["y/normal", "y/flips", "y/counts", "y/waits", "y/process"];
     let given = data.iter().fold(Choices::new(), |given, address| given.with(address, trace.get(address).unwrap()));
     let explanation = model.explain(&given).unwrap();
     let all = [Rewrite::Vectorize, Rewrite::Sums, Rewrite::Squares, Rewrite::IdenticalRows, Rewrite::Factorizations];

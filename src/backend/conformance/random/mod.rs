@@ -33,7 +33,10 @@ const QUICK: u64 = 40;
 /// It takes a second or two to compile each.
 const ON_XLA: u64 = 20;
 /// Programs in which the rarer rules fire. A long run prints such a list.
-const WITNESSES: &[u64] = &[];
+const WITNESSES: &[u64] = &[
+    1998, 2662, 4548, 8367, 8906, 13369, 14770, 15177, 15966, 18588, 20788, 20868, 21370, 21868, 23885, 24140, 24355,
+    29894, 29989,
+];
 /// Shrinking takes seconds, so later failures are only listed.
 const MAX_SHRUNK: usize = 12;
 
