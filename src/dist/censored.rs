@@ -40,7 +40,7 @@ impl Hidden {
     }
 
     fn shapes(self) -> impl Iterator<Item = Vec<usize>> {
-        self.interval.shapes().chain([self.applies.shape()])
+        self.interval.shapes().chain([self.applies.0.shape()])
     }
 
     fn holds(self, x: Real) -> Bool {

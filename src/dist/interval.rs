@@ -41,7 +41,7 @@ impl Interval {
     }
 
     pub(super) fn shapes(self) -> impl Iterator<Item = Vec<usize>> {
-        [self.lower, self.upper].into_iter().flatten().map(Real::shape)
+        [self.lower, self.upper].into_iter().flatten().map(|bound| bound.0.shape())
     }
 
     pub(super) fn against(self, batch: &[usize]) -> Interval {

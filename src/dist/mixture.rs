@@ -125,12 +125,12 @@ fn mixed(weights: GivenWeights, components: Vec<Batch>) -> Batch {
         GivenWeights::List(list) => {
             return misfit(format!("a Mixture has {count} components but {} weights", list.len()))
         }
-        GivenWeights::Array(array) if array.shape().last() == Some(&count) => {
+        GivenWeights::Array(array) if array.0.shape().last() == Some(&count) => {
             (0..count).map(|k| last_axis::entry(array.0, k)).collect()
         }
         GivenWeights::Array(array) => {
             let rule = format!("a Mixture of {count} components needs as many weights along the last axis");
-            return misfit(format!("{rule}, but they have shape {:?}", array.shape()));
+            return misfit(format!("{rule}, but they have shape {:?}", array.0.shape()));
         }
     };
     let describe = |component: &Batch| (component.family.event_shape(), component.family.support(&component.shape));

@@ -199,14 +199,14 @@ pub trait Density: Sized {
     #[track_caller]
     fn zero_inflated(&self, probability: impl Into<Real>) -> Modified<Self::Value> {
         let probability: Real = probability.into();
-        Modified::new(self, "zero_inflated", [probability.shape()], |base, _| Zeros::inflated(base, probability))
+        Modified::new(self, "zero_inflated", [probability.0.shape()], |base, _| Zeros::inflated(base, probability))
     }
 
     /// Zero with the given probability, and otherwise a draw that is conditioned to be positive.
     #[track_caller]
     fn hurdle(&self, probability: impl Into<Real>) -> Modified<Self::Value> {
         let probability: Real = probability.into();
-        Modified::new(self, "hurdle", [probability.shape()], |base, batch| Zeros::hurdle(base, batch, probability))
+        Modified::new(self, "hurdle", [probability.0.shape()], |base, batch| Zeros::hurdle(base, batch, probability))
     }
 
     /// The log density or log probability of each event of `x`, which broadcasts with the distribution. It is −∞ outside

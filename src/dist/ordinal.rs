@@ -58,13 +58,13 @@ struct Ordinal {
 
 impl Ordinal {
     fn own_shape(&self) -> Vec<usize> {
-        let (mut shape, name) = (self.cuts.shape(), self.name());
+        let (mut shape, name) = (self.cuts.0.shape(), self.name());
         if matches!(shape.last(), None | Some(0)) {
             let message = format!("the cut points of {name} must be a non-empty vector, but have shape {shape:?}");
             trace::fail(Error::new(ErrorKind::Shape, message));
         }
         shape.pop();
-        common_shape(&format!("the location and the vectors of cut points of {name}"), [self.location.shape(), shape])
+        common_shape(&format!("the location and the vectors of cut points of {name}"), [self.location.0.shape(), shape])
     }
 
     fn against(&self, batch: &[usize]) -> (Real, Node) {

@@ -35,6 +35,7 @@ mod whole;
 mod windows;
 
 pub use builder::Infer;
+pub(crate) use driver::on_threads;
 pub use gradient::{Hmc, Nuts};
 pub use log_density::LogDensity;
 pub use metric::Metric;

@@ -96,7 +96,7 @@ impl Choices {
                 continue;
             };
             let values =
-                entry.values.as_ref().map_err(|fault| Error::new(ErrorKind::Data, *fault).for_address(address))?;
+                entry.values.as_ref().map_err(|fault| Error::new(kind_of_fault(fault), *fault).for_address(address))?;
             let (elements, shape) = Address { path: own.to_string(), indices: rest.to_vec() }.locate(values.shape())?;
             let is_given = |flat: usize| entry.given.as_ref().is_none_or(|given| given.words()[flat] != 0);
             if elements.is_empty() || elements.clone().any(is_given) {
@@ -159,6 +159,17 @@ pub struct Elements {
     pub(super) missing: Option<Fate>,
 }
 
+const TOO_LARGE: &str = "it passes the limit on the size of an array, or there is no memory to copy it";
+
+/// Of the reason why a value cannot be used.
+pub(crate) fn kind_of_fault(fault: &str) -> ErrorKind {
+    if fault == TOO_LARGE {
+        ErrorKind::Limit
+    } else {
+        ErrorKind::Data
+    }
+}
+
 impl Elements {
     fn of(value: &impl ChoiceValue) -> Elements {
         let mut elements = Elements { ty: Type::scalar(Dtype::F64), words: vec![], fault: None, missing: None };
@@ -171,7 +182,7 @@ impl Elements {
             None => {
                 self.ty.shape.push(len);
                 if Tensor::reserve(&mut self.words, &self.ty.shape).is_err() {
-                    self.fault = Some("it passes the limit on the size of an array, or there is no memory to copy it");
+                    self.fault = Some(TOO_LARGE);
                 }
             }
             Some(&first) if first == len => {}

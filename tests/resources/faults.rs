@@ -290,3 +290,24 @@ fn a_parallel_loop_runs_where_no_thread_can_start() {
         assert_eq!((value, slope), (-1e5, [-2e5]));
     });
 }
+
+#[test]
+fn a_distribution_can_be_made_outside_a_model_but_not_brought_into_one() {
+    let unit = [[1.0, 0.0], [0.0, 1.0]];
+    let _ = (MultiStudentT::new(3.0, [0.0; 2], unit), Wishart::new(3.0, unit), InvWishart::cholesky(3.0, unit));
+    let _ =
+        (Multinomial::new(3, [0.5; 2]), DirichletMultinomial::new(3, [0.5; 2]), OrderedLogistic::new(0.0, [0.0, 1.0]));
+    let _ =
+        (Categorical::logit([0.0; 2]), Lkj::new(2, 1.0), ZeroSumNormal::new(1.0, 3), GaussianRandomWalk::new(1.0, 3));
+    let _ = Mixture::new([0.5; 2], [Normal::new(0.0, 1.0), Normal::new(1.0, 1.0)]).iid(3);
+    let _ = Normal::new([0.0; 2], 1.0).truncate(0.0, 1.0).ordered();
+    let _ =
+        (Poisson::new(1.0).zero_inflated(0.5), Poisson::new(1.0).hurdle(0.5), Normal::new(0.0, 1.0).censor(0.0, 1.0));
+    let _ = HiddenMarkov::new([0.5; 2], unit, [Normal::new(0.0, 1.0), Normal::new(1.0, 1.0)], 5);
+
+    #[gen]
+    fn with(prior: &MultiNormal) {
+        sample!("x", *prior);
+    }
+    alone(|| assert_fails(with(&MultiNormal::new([0.0; 2], unit)).compile(), "outside"));
+}

@@ -3,7 +3,7 @@
 use allocation_counter::measure;
 use genjit::ndarray::{arr1, ArrayView1};
 use genjit::prelude::*;
-use genjit::ErrorKind::{self, Data, Limit, Setting};
+use genjit::ErrorKind::{self, Limit, Setting};
 use genjit::{ad, Result};
 
 use crate::alone;
@@ -83,7 +83,7 @@ fn arrays_and_sites() {
     }
     assert_refused(Limit, too_large, || repeated(1 << 40, |data| density(|x| x * data)));
     let given = |data: ArrayView1<f64>| standard(1).log_density(&choices! { "x": data });
-    assert_refused(Data, "passes the limit on the size", || repeated(1 << 40, given));
+    assert_refused(Limit, "passes the limit on the size", || repeated(1 << 40, given));
     assert_refused(Limit, "`b`: with this one the sites have 1073741826 elements", || two(GIB / 2 + 1).compile());
 }
 

@@ -4,6 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 
 /// Automatic traits that no program can name, or has reason to.
 const UNSEEN: [&str; 3] = ["marker::Freeze ", "marker::Unpin ", "marker::UnsafeUnpin "];
+/// The prelude has macros with these names, and rustdoc takes them for the private modules too.
+const PRIVATE: [&str; 4] =
+    ["prelude::infer::", "prelude::generative::", "mod genjit::prelude::infer", "mod genjit::prelude::generative"];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let json = std::env::args().nth(1).ok_or("usage: surface FILE.json")?;
@@ -17,7 +20,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             it.parent_id().is_none_or(|id| !trait_impls.contains(&id)) || it.to_string().starts_with("pub type")
         })
         .map(ToString::to_string)
-        .filter(|line| !UNSEEN.iter().any(|name| line.contains(name)))
+        .filter(|line| !UNSEEN.iter().chain(&PRIVATE).any(|name| line.contains(name)))
         .collect();
     lines.iter().for_each(|line| println!("{line}"));
     Ok(())

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use ndarray::ArrayD;
+use ndarray::{Array, ArrayD, Dimension};
 
 use super::ranks::PICKS;
 use crate::analysis::draws::Series;
@@ -36,19 +36,19 @@ impl Inferred {
     ///
     /// # Errors
     /// [`ErrorKind::Shape`] if the first axes differ, and [`ErrorKind::Data`] if there are no draws.
-    pub fn chain(arrays: impl IntoIterator<Item = (impl AsRef<str>, ArrayD<f64>)>) -> Result<Inferred> {
+    pub fn chain<D: Dimension>(arrays: impl IntoIterator<Item = (impl AsRef<str>, Array<f64, D>)>) -> Result<Inferred> {
         let arrays: Vec<_> = arrays.into_iter().collect();
         let count = arrays.first().and_then(|(_, array)| array.shape().first().copied());
-        Inferred::weighted(&vec![1.0; count.unwrap_or(1)], arrays)
+        Inferred::weighted(&vec![1.0; count.unwrap_or(usize::from(!arrays.is_empty()))], arrays)
     }
 
     /// As [`chain`](Self::chain), with a weight for each draw, as a [`ParticleFilter`](crate::ParticleFilter) has.
     ///
     /// # Errors
     /// As for `chain`, and [`ErrorKind::Data`] if a weight is negative or not finite, or all are zero.
-    pub fn weighted(
+    pub fn weighted<D: Dimension>(
         weights: &[f64],
-        arrays: impl IntoIterator<Item = (impl AsRef<str>, ArrayD<f64>)>,
+        arrays: impl IntoIterator<Item = (impl AsRef<str>, Array<f64, D>)>,
     ) -> Result<Inferred> {
         let series = |(address, array): (&str, &ArrayD<f64>), rows: &[usize]| match array.shape() {
             [count, shape @ ..] if *count == weights.len() => Ok(rows_of(address, shape, array, rows)),
@@ -57,7 +57,9 @@ impl Inferred {
                 Err(Error::new(ErrorKind::Shape, message).for_address(address))
             }
         };
-        let picked = pick(weights, |rows| arrays.into_iter().map(|it| series((it.0.as_ref(), &it.1), rows)).collect())?;
+        let picked = pick(weights, |rows| {
+            arrays.into_iter().map(|it| series((it.0.as_ref(), &it.1.into_dyn()), rows)).collect()
+        })?;
         Ok(Inferred(Ok(Picked { is_named: true, ..picked })))
     }
 }

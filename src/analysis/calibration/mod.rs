@@ -42,7 +42,7 @@ impl<F: Fn() -> R, R> Model<F> {
         let settings = Settings {
             simulations: 200,
             draws: 1000,
-            max_draws: 100_000,
+            max_draws: None,
             level: 0.01,
             seed: rand::random::<u32>().into(),
             threads: std::thread::available_parallelism().map_or(1, usize::from),
@@ -67,7 +67,7 @@ pub struct Calibrate<'a, F> {
 struct Settings {
     simulations: usize,
     draws: usize,
-    max_draws: usize,
+    max_draws: Option<usize>,
     level: f64,
     seed: u64,
     threads: usize,
@@ -99,9 +99,10 @@ impl<'a, F: Fn() -> R, R> Calibrate<'a, F> {
         self
     }
 
-    /// A fit with an effective size below 100 is made again with more draws, up to this many; by default 100,000.
+    /// A fit with an effective size below 100 is made again with more draws, up to this many; by default 100,000, or
+    /// `draws` if that is more.
     pub fn max_draws(mut self, draws: usize) -> Self {
-        self.settings.max_draws = draws;
+        self.settings.max_draws = Some(draws);
         self
     }
 
@@ -134,8 +135,8 @@ impl<'a, F: Fn() -> R, R> Calibrate<'a, F> {
     /// # Errors
     ///
     /// If a setting is out of range, the model has a `factor!` or a site that cannot be drawn, or a draw from it fails. An
-    /// error of a fit ends the run if it concerns a setting, an address or a shape, or if every fit has one. Otherwise it is
-    /// among the [`failures`](Calibration::failures).
+    /// error of a fit ends the run if it concerns a setting, an address, a shape or something unsupported, or if every fit
+    /// has one. Otherwise it is among the [`failures`](Calibration::failures).
     #[track_caller]
     pub fn run(self) -> Result<Calibration>
     where
@@ -183,10 +184,14 @@ fn calibrate(model: CompiledModel, data: &Selection, inference: Inference, setti
 }
 
 impl Settings {
+    fn cap(&self) -> usize {
+        self.max_draws.unwrap_or(self.draws.max(100_000))
+    }
+
     fn validate(&self) -> Result<()> {
         check_count("simulations", self.simulations, MIN_SIMULATIONS, MAX_SIMULATIONS)?;
         check_count("draws", self.draws, ranks::MIN_ESS as usize, MAX_DRAWS)?;
-        check_count("max_draws", self.max_draws, self.draws, MAX_DRAWS)?;
+        check_count("max_draws", self.cap(), self.draws, MAX_DRAWS)?;
         check_count("threads", self.threads, 1, MAX_THREADS)?;
         if self.level > 0.0 && self.level < 1.0 {
             return Ok(());

@@ -7,6 +7,7 @@ use indicatif::{ProgressBar, ProgressFinish};
 use super::ranks::{Rank, MIN_ESS};
 use super::simulator::{Simulator, Truth};
 use super::{Inferred, Settings};
+use crate::infer::on_threads;
 use crate::ir::random::{child_key, Stream};
 use crate::{Choices, Error, ErrorKind, Result};
 
@@ -70,16 +71,7 @@ impl Study<'_> {
                 bar.inc(1);
             }
         };
-        let mut done = std::thread::scope(|scope| {
-            // If a thread cannot start, the others take its share.
-            let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
-            let others: Vec<_> = (1..self.settings.threads.min(count)).filter_map(spawn).collect();
-            let mut done = work();
-            for other in others {
-                done.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            }
-            done
-        });
+        let mut done = on_threads(self.settings.threads.min(count), &work);
         done.sort_by_key(|&(number, _)| number);
         done.into_iter().map(|(_, outcome)| outcome).collect()
     }
@@ -92,17 +84,16 @@ impl Study<'_> {
             error.reworded(kind, |cause| format!("in a draw from the prior, {cause}"))
         })?;
         let mut simulation = Simulation { given, seed: child_key(key, 1), draws: self.settings.draws };
+        use ErrorKind::{Address, Setting, Shape, Unsupported};
         match self.fit(&truth, &mut simulation, key) {
-            Err(error) if matches!(error.kind(), ErrorKind::Setting | ErrorKind::Address | ErrorKind::Shape) => {
-                Err(error)
-            }
+            Err(error) if matches!(error.kind(), Setting | Address | Shape | Unsupported) => Err(error),
             fitted => Ok(fitted.map_err(|error| (simulation, error))),
         }
     }
 
     /// Asks for more draws until enough are effective, the cap is met, or no more come.
     fn fit(&self, truth: &Truth, simulation: &mut Simulation, key: u64) -> Result<Fitted> {
-        let (cap, mut earlier) = (self.settings.max_draws, 0);
+        let (cap, mut earlier) = (self.settings.cap(), 0);
         loop {
             let picked = (self.inference)(simulation)?.0?;
             let ranking = self.simulator.rank(truth, &picked, &mut Stream::new(key, 2))?;

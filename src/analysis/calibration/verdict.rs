@@ -71,6 +71,10 @@ impl Calibration {
                 }
             }
         }
+        if tested.is_empty() && !lacking.is_empty() {
+            let message = format!("the inference gives no draws of {}, so nothing can be ranked", listed(&lacking));
+            return Err(Error::new(ErrorKind::Address, message));
+        }
         // Bonferroni's correction holds however the quantities depend on each other.
         let (test, tests, mut chances) = (Uniformity::new(fits.len(), BINS), tested.len() as f64, FxHashMap::default());
         for quantity in &mut tested {
@@ -84,7 +88,7 @@ impl Calibration {
         Ok(Calibration { tested, lacking, constants, failures, diverged, unmixed, settings })
     }
 
-    /// Whether every fit gave draws, and no quantity is a [suspect](Self::suspects).
+    /// Whether every fit gave draws, and no quantity is a [suspect](Self::suspects). Some may be [untested](Self::untested).
     pub fn passed(&self) -> bool {
         self.failures.is_empty() && self.suspects().is_empty()
     }
@@ -98,6 +102,12 @@ impl Calibration {
     /// named as elements, such as `"z[3]"`, or are `"log_likelihood__"`.
     pub fn suspects(&self) -> Vec<&str> {
         self.tested.iter().take_while(|it| self.is_suspect(it)).map(|it| it.name.as_str()).collect()
+    }
+
+    /// The quantities for which the inference gave too little. If `"log_likelihood__"` is one, an inference that ignores
+    /// the data passes.
+    pub fn untested(&self) -> Vec<&str> {
+        self.lacking.iter().map(String::as_str).collect()
     }
 
     /// For each fit that gave draws, how many of its 49 thinned draws of a quantity lie below the truth.
@@ -116,12 +126,12 @@ impl Calibration {
     }
 
     /// How many fits had a divergence. They are ranked like the others.
-    pub fn diverged(&self) -> usize {
+    pub fn diverged_fits(&self) -> usize {
         self.diverged
     }
 
     /// How many fits never reached an effective size of 100. They are ranked like the others.
-    pub fn unmixed(&self) -> usize {
+    pub fn unmixed_fits(&self) -> usize {
         self.unmixed
     }
 
@@ -169,7 +179,11 @@ impl Calibration {
         let (count, tests, p) = (self.count(), self.tested.len(), significant(self.p_value(), 2));
         let basis = format!("p = {p} after correcting for {tests} tests, at the level {level}");
         if suspects.is_empty() {
-            let word = if self.passed() { "Passed" } else { "Not passed, since some fits failed" };
+            let word = match (self.passed(), self.lacking.is_empty()) {
+                (true, true) => "Passed",
+                (true, false) => "Passed in part",
+                (false, _) => "Not passed, since some fits failed",
+            };
             return write!(f, "{word}: the ranks of {count} simulations with seed {seed} look uniform ({basis}).");
         }
         write!(f, "Failed: the ranks of {count} simulations with seed {seed} are not uniform ({basis}).")?;
@@ -229,7 +243,7 @@ impl fmt::Display for Calibration {
         }
         writeln!(f)?;
         self.write_verdict(f)?;
-        let Settings { simulations, max_draws, .. } = self.settings;
+        let (simulations, max_draws) = (self.settings.simulations, self.settings.cap());
         if let Some((_, error)) = self.failures.first() {
             let failed = self.failures.len();
             write!(

@@ -69,9 +69,9 @@ impl<'a, F: Fn() -> R, R> Optimize<'a, F> {
     ///
     /// # Errors
     ///
-    /// If the model or its observations are at fault, as for [`infer!`](crate::infer). [`ErrorKind::Unsupported`] if the
-    /// density is unbounded, has no single highest point, or rises up to where it ends; [`ErrorKind::Limit`] if the
-    /// iterations run out.
+    /// If the model or its observations are at fault, as for [`infer!`](crate::infer).
+    /// [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) if the density is unbounded, has no single highest point,
+    /// or rises up to where it ends; [`ErrorKind::Limit`](crate::ErrorKind::Limit) if the iterations run out.
     pub fn run(self) -> Result<Mode> {
         let find = || {
             let mut objective = self.objective(self.target()?)?;
@@ -137,7 +137,8 @@ impl Mode {
     /// The value of a latent or a record, or of a part of one.
     ///
     /// # Errors
-    /// [`ErrorKind::Address`] for a malformed or unknown address, and [`ErrorKind::Index`] for an index out of range.
+    /// [`ErrorKind::Address`](crate::ErrorKind::Address) for a malformed or unknown address, and
+    /// [`ErrorKind::Index`](crate::ErrorKind::Index) for an index out of range.
     pub fn get(&self, address: &str) -> Result<ArrayD<f64>> {
         Ok(self.values.draws(address)?.index_axis_move(Axis(0), 0).index_axis_move(Axis(0), 0))
     }
@@ -145,7 +146,7 @@ impl Mode {
     /// The value of a scalar or of one element.
     ///
     /// # Errors
-    /// As for [`get`](Self::get), and [`ErrorKind::Shape`] if the address names an array.
+    /// As for [`get`](Self::get), and [`ErrorKind::Shape`](crate::ErrorKind::Shape) if the address names an array.
     pub fn scalar(&self, address: &str) -> Result<f64> {
         scalar_at(address, &self.get(address)?)
     }

@@ -42,7 +42,7 @@ impl Lkj {
     }
 
     fn own_shape(&self) -> Vec<usize> {
-        self.eta.shape()
+        self.eta.0.shape()
     }
 
     /// Row i of L is a normal vector of length i and a χ variate, scaled to length 1. This is half the degrees of

@@ -56,7 +56,7 @@ impl Multinomial {
 
 /// `parameter`, if it has a last axis with at least one category.
 pub(super) fn categories(family: &str, parameter: Real) -> Real {
-    match parameter.shape()[..] {
+    match parameter.0.shape()[..] {
         [.., len] if len > 0 => parameter,
         ref shape => Real(misfit(format!("{family} needs a non-empty vector of categories, not shape {shape:?}"))),
     }

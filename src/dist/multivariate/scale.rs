@@ -40,7 +40,7 @@ impl Form {
 
 impl Scale {
     pub(super) fn new(family: &'static str, form: Form, given: Real) -> Scale {
-        let given = match given.shape()[..] {
+        let given = match given.0.shape()[..] {
             [.., rows, columns] if rows == columns && rows > 0 => given.0,
             ref shape => misfit(format!(
                 "the {} of {family} must be a non-empty square matrix, but has shape {shape:?}",
@@ -56,7 +56,7 @@ impl Scale {
 
     /// `location`, if it is a scalar or has an entry for each row.
     pub(super) fn suited(&self, location: Real) -> Real {
-        let (shape, own) = (location.shape(), self.given.shape());
+        let (shape, own) = (location.0.shape(), self.given.shape());
         if shape.last().is_some_and(|&len| len != self.size()) {
             let (family, name) = (self.family, self.form.name());
             misfit(format!(

@@ -29,7 +29,7 @@ impl Iid<Normal> {
         at_caller(|| {
             let (scales, size) = self.spherical("unit_vector");
             Domain::Positive.check("scale", "Normal", scales.0, Severity::Rejects);
-            UniformSphere::new(size).iid(scales.shape())
+            UniformSphere::new(size).iid(scales.0.shape())
         })
     }
 

@@ -31,7 +31,7 @@ impl ZeroSumNormal {
     }
 
     fn own_shape(&self) -> Vec<usize> {
-        self.scale.shape()
+        self.scale.0.shape()
     }
 
     fn dimension(&self) -> usize {

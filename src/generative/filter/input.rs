@@ -1,8 +1,8 @@
 //! Host values for the traced input of a filter's step.
 
 use crate::ir::{Dtype, Tensor};
-use crate::model::{array_of, fits};
-use crate::{Bool, ChoiceValue, Error, ErrorKind, Int, Real, Result};
+use crate::model::{array_of, fits, kind_of_fault};
+use crate::{Bool, ChoiceValue, Error, Int, Real, Result};
 
 /// A host value for the input `I` of a [`ParticleFilter`](super::ParticleFilter)'s step: `()` for `()`, any
 /// [`ChoiceValue`] for a [`Real`], an [`Int`] or a [`Bool`], and a tuple of up to six such values for a tuple.
@@ -37,7 +37,7 @@ pub(super) fn arrays<I>(input: &impl Supply<I>) -> Result<Vec<Tensor>> {
     });
     checked
         .collect::<Result<_, String>>()
-        .map_err(|fault| Error::new(ErrorKind::Data, format!("the input cannot be used: {fault}")))
+        .map_err(|fault| Error::new(kind_of_fault(&fault), format!("the input cannot be used: {fault}")))
 }
 
 macro_rules! arrays {

@@ -142,13 +142,13 @@ impl Driver<'_> {
 }
 
 /// Runs `work` on this thread and on others, `count` in all, and joins what they give.
-fn on_threads(count: usize, work: &(dyn Fn() -> Vec<Outcome> + Sync)) -> Vec<Outcome> {
+pub(crate) fn on_threads<T: Send>(count: usize, work: &(dyn Fn() -> Vec<T> + Sync)) -> Vec<T> {
     // A chain may need rayon's workers for a parallel loop, so they must not all be blocked in waiting for chains.
     if count > 1 && rayon::current_thread_index().is_some() {
         return (0..count).into_par_iter().flat_map_iter(|_| work()).collect();
     }
     std::thread::scope(|scope| {
-        // If a thread cannot start, the others take its chains.
+        // If a thread cannot start, the others take its share.
         let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
         let helpers: Vec<_> = (1..count).filter_map(spawn).collect();
         let own = work();

@@ -102,7 +102,7 @@ fn a_rank_counts_the_draws_below_the_truth_whatever_the_threads() {
         let (mut rng, y) = (rng(it), observed(it));
         let draws =
             (0..it.draws()).map(|k| y + if k < it.draws() / 4 { -1.0 } else { 1.0 } * rng.random_range(1.0..2.0));
-        Inferred::chain([("x", Array1::from_iter(draws).into_dyn())])
+        Inferred::chain([("x", Array1::from_iter(draws))])
     };
     let calibration = study(&model, select!["y"], times(20)).max_draws(1000).run_with(run).unwrap();
     assert_eq!(calibration.ranks("x").unwrap(), [12; 20]);
@@ -136,11 +136,11 @@ fn a_slow_chain_is_asked_for_more_draws_up_to_the_cap() {
     };
     // Its autocorrelation time is 19.
     let (enough, asked) = run(0.9, 100_000);
-    assert!(enough.passed() && enough.unmixed() == 0 && (1900..100_000).contains(&asked), "{asked}: {enough}");
+    assert!(enough.passed() && enough.unmixed_fits() == 0 && (1900..100_000).contains(&asked), "{asked}: {enough}");
     // A chain that never moves, and one that swings from side to side.
     for correlation in [1.0, -0.999] {
         let (capped, asked) = run(correlation, 300);
-        assert_eq!((capped.unmixed(), asked), (40, 300), "{capped}");
+        assert_eq!((capped.unmixed_fits(), asked), (40, 300), "{capped}");
         assert!(capped.to_string().contains("40 of 40 fits had an effective size below 100"), "{capped}");
     }
 }
@@ -186,13 +186,52 @@ fn a_fit_that_fails_or_diverges_is_reported() {
     let infer = Infer::new(&model).given(choices! { "y": 0.0 }).chains(1).seed(1).progress(false);
     let diverged = infer.clone().sampler(Nuts::new().max_energy_error(0.05)).run().unwrap();
     let calibration = study(&model, select!["y"], times(20)).run_with(|_| Ok(diverged.clone())).unwrap();
-    assert_eq!((calibration.diverged(), calibration.ranks("x").unwrap().len()), (20, 20));
+    assert_eq!((calibration.diverged_fits(), calibration.ranks("x").unwrap().len()), (20, 20));
     assert!(calibration.to_string().contains("20 of 20 fits diverged"), "{calibration}");
 
     cancelled.cancel();
     let stopped = infer.cancel(&cancelled).run().unwrap();
     let error = study(&model, select!["y"], times(20)).run_with(|_| Ok(stopped.clone())).unwrap_err();
     assert!(error.to_string().contains("every fit failed, the first because the fit stopped"), "{error}");
+}
+
+#[test]
+fn a_pass_says_what_it_did_not_test() {
+    let model = rare().compile().unwrap();
+    let only = |address: &'static str| {
+        study(&rare(), select!["y"], times(20)).draws(200).run_with(|it| {
+            let traces = model.simulate_many(it.draws(), &mut rng(it))?;
+            Inferred::chain([(address, Array1::from_iter(traces.iter().map(|it| it.scalar(address).unwrap())))])
+        })
+    };
+    let partial = only("flag").unwrap();
+    assert!(partial.untested().contains(&"extra") && partial.to_string().contains("Passed in part"), "{partial}");
+    assert_refused(only("one"), ErrorKind::Address, None, "nothing can be ranked");
+}
+
+#[gen]
+fn sometimes_seen() {
+    if sample!("seen", Bernoulli::new(0.5)) {
+        sample!("y", Normal::new(0.0, 1.0));
+    }
+}
+
+/// The data sets without `y` can be fitted, and alone they would make a right sampler look wrong.
+#[test]
+fn data_that_the_sampler_does_not_support_ends_the_run() {
+    let model = sometimes_seen();
+    let outcome =
+        study(&model, select!["y"], times(20)).sampler(Resimulate::new(select!["seen", "y"])).warmup(10).run();
+    assert_refused(outcome, ErrorKind::Unsupported, Some("y"), "depends on the latent `seen`");
+}
+
+#[test]
+fn many_draws_raise_the_default_cap() {
+    let run = |it: &Simulation| {
+        assert_eq!(it.draws(), 200_000);
+        Inferred::chain([("x", Array1::from_elem(1, 0.0))])
+    };
+    assert_eq!(study(&noisy(), select!["y"], times(20)).draws(200_000).run_with(run).unwrap().unmixed_fits(), 20);
 }
 
 #[gen]
@@ -271,6 +310,7 @@ fn bad_settings_and_bad_draws_are_refused() {
     assert_refused(with(&[("x", &[5, 2])]), ErrorKind::Shape, Some("x"), "a draw has shape [2]");
     assert_refused(with(&[("x", &[5]), ("y", &[4])]), ErrorKind::Shape, Some("y"), "must count 5 draws");
     assert_refused(with(&[("x", &[])]), ErrorKind::Shape, Some("x"), "the shape is []");
+    assert_refused(with(&[]), ErrorKind::Data, None, "gave no draws");
     for weights in [[1.0, -1.0], [0.0, 0.0], [f64::NAN, 1.0]] {
         assert_eq!(Inferred::weighted(&weights, [("x", ArrayD::zeros(vec![2]))]).unwrap_err().kind(), ErrorKind::Data);
     }

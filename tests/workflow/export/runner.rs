@@ -146,6 +146,20 @@ fn the_fixture_has_its_exact_posterior_even_after_each_process_is_lost() {
 
 #[test]
 #[ignore = "needs XLA"]
+fn a_checkpoint_of_the_first_format_resumes() {
+    let (out, saved) = (tempfile::tempdir().unwrap(), in_repository("tests/fixtures/export-checkpoint-1"));
+    fs::create_dir(out.path().join("checkpoint")).unwrap();
+    for name in ["chain-1.csv", "chain-1.npz"] {
+        fs::copy(saved.join(name), out.path().join("checkpoint").join(name)).unwrap();
+    }
+    Running::runner(&fixture(), out.path(), "--chains 2 --warmup 160 --draws 500 --seed 3").ends(0, "resuming");
+    let [before, after] = [&saved, out.path()].map(|dir| fs::read_to_string(dir.join("chain-1.csv")).unwrap());
+    assert!(after.starts_with(&before));
+    assert_exact_posterior(&draws_in(out.path()));
+}
+
+#[test]
+#[ignore = "needs XLA"]
 fn unequal_hosts_keep_nothing_of_an_earlier_fit() {
     let root = tempfile::tempdir().unwrap();
     let (model, [dir, first, second]) = (line(&X), ["dir", "first", "second"].map(|name| root.path().join(name)));

@@ -18,7 +18,7 @@ pub(super) struct Chain {
 
 impl Chain {
     pub(super) fn new(initial: Real, transition: Real, states: usize) -> Chain {
-        let (first, next) = (initial.shape(), transition.shape());
+        let (first, next) = (initial.0.shape(), transition.0.shape());
         if states == 0 || !first.ends_with(&[states]) || !next.ends_with(&[states, states]) {
             let rule = format!(
                 "a HiddenMarkov with emissions for {states} states needs at least one, with initial probabilities of shape \
