@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::journal::is_on;
+use super::journal::{is_on, note, Topic};
 use super::{collapse, fold, SIMPLIFYING};
 use crate::ir::rules::Rewritten;
 use crate::ir::{trace, Binary, Function, Node, Op, Unary};
@@ -70,6 +70,10 @@ impl Sums {
             Op::Binary(Binary::Div) if x.rank() == 0 => (self.of(args[0], depth) / args[1]).by("quotient of a sum"),
             Op::Binary(Binary::Mul) => {
                 let (k, factor) = (0..2).find_map(|k| Some((k, args[k].repeated_scalar()?)))?;
+                if x.len() >= collapse::MIN_ROWS && fold::is_known(args[1 - k]) {
+                    let text = format!("{} multiples of the data are a multiple of its sum", x.len());
+                    note(Topic::Rewritten(Rewrite::Sums), x.location(), text);
+                }
                 (self.of(args[1 - k], depth) * factor).by("sum of multiples")
             }
             _ => return None,

@@ -27,7 +27,7 @@ use crate::ir::{Binary, Dtype, Location, Node, Op, Tensor, Unary};
 use crate::model::Rewrite;
 
 /// A shorter sum costs less than the loops that would replace it.
-const MIN_ROWS: usize = 32;
+pub(super) const MIN_ROWS: usize = 32;
 /// The most summands into which one sum is cut.
 const MAX_PIECES: usize = 64;
 /// What an indexed read and the scatter in its gradient cost, in multiplications.
