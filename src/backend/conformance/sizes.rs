@@ -29,6 +29,18 @@ fn a_regression_with_no_predictors_or_no_rows() {
     }
 }
 
+/// Its tiles are 992 long, and the last holds up to 7 more.
+#[test]
+fn a_regression_with_many_predictors_or_few_rows() {
+    for (rows, columns) in [(999, 97), (1000, 97), (1991, 97), (97, 1003)] {
+        let args = [reals(&[columns], 1)];
+        let function = traced(&args, |args| {
+            vec![(Node::data(reals(&[rows, columns], 2)).dot(args[0]) * 0.125).unary(Unary::Softplus).sum()]
+        });
+        differentiated(&function, &args);
+    }
+}
+
 #[test]
 fn empty_and_single_rows_pass_through_loops_and_branches() {
     for (len, trips) in [0, 1].into_iter().flat_map(|len| [0, 1, 2, 5].map(|trips| (len, trips))) {

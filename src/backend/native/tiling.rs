@@ -222,7 +222,12 @@ fn retraces(kernel: &Kernel, last_matrix: &mut Option<Cell>) -> bool {
 
 fn tile_len(kernel: &Kernel) -> usize {
     let rows = kernel.terms.iter().map(|term| if let Term::CombineRows(product) = term { product.rows } else { 0 });
-    (PANEL / rows.sum::<usize>().max(1)).clamp(TILE / 2, TILE) / 32 * 32
+    let len = match PANEL / rows.sum::<usize>().max(1) {
+        // No useful tile of so many rows stays in the cache, and long runs along each are prefetched better.
+        0..32 => LONG_TILE,
+        fitting => fitting.clamp(TILE / 2, TILE),
+    };
+    len / 32 * 32
 }
 
 /// Merges axes that every access crosses evenly, and makes a long one innermost.
