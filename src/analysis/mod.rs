@@ -27,7 +27,8 @@
 //!
 //! let fit = infer!(model, given = &given, seed = 1)?;
 //! println!("{} {}", fit.hdi("rate", 0.9)?, model.loo(&fit, &given)?);
-//! assert_eq!(counts(2).posterior_predictive(&fit).run()?.draws("k")?.shape(), [4, 1000, 2]);
+//! let predicted = counts(2).posterior_predictive(&fit).fresh(select!["k"]).run()?;
+//! assert_eq!(predicted.draws("k")?.shape(), [4, 1000, 2]);
 //! # Ok::<(), genjit::Error>(())
 //! ```
 
