@@ -37,7 +37,7 @@ pub struct Choices {
 pub(super) struct Entry {
     pub address: String,
     /// The array, or why the value is none.
-    pub values: Result<Tensor, &'static str>,
+    pub values: Result<Tensor, Unusable>,
     /// Which elements are given, if not all.
     pub given: Option<Tensor>,
     /// What becomes of the others, if they are marked as missing.
@@ -96,7 +96,7 @@ impl Choices {
                 continue;
             };
             let values =
-                entry.values.as_ref().map_err(|fault| Error::new(kind_of_fault(fault), *fault).for_address(address))?;
+                entry.values.as_ref().map_err(|&(kind, fault)| Error::new(kind, fault).for_address(address))?;
             let (elements, shape) = Address { path: own.to_string(), indices: rest.to_vec() }.locate(values.shape())?;
             let is_given = |flat: usize| entry.given.as_ref().is_none_or(|given| given.words()[flat] != 0);
             if elements.is_empty() || elements.clone().any(is_given) {
@@ -147,7 +147,7 @@ pub trait Append {
 }
 
 /// The array, or why the value is none.
-pub(crate) fn array_of(value: &impl ChoiceValue) -> Result<Tensor, &'static str> {
+pub(crate) fn array_of(value: &impl ChoiceValue) -> Result<Tensor, Unusable> {
     Elements::of(value).finish()
 }
 
@@ -155,20 +155,12 @@ pub(crate) fn array_of(value: &impl ChoiceValue) -> Result<Tensor, &'static str>
 pub struct Elements {
     ty: Type,
     words: Vec<u64>,
-    pub(super) fault: Option<&'static str>,
+    fault: Option<Unusable>,
     pub(super) missing: Option<Fate>,
 }
 
-const TOO_LARGE: &str = "it passes the limit on the size of an array, or there is no memory to copy it";
-
-/// Of the reason why a value cannot be used.
-pub(crate) fn kind_of_fault(fault: &str) -> ErrorKind {
-    if fault == TOO_LARGE {
-        ErrorKind::Limit
-    } else {
-        ErrorKind::Data
-    }
-}
+/// Why a value is no array, with the kind of error that it becomes where it is used.
+pub(crate) type Unusable = (ErrorKind, &'static str);
 
 impl Elements {
     fn of(value: &impl ChoiceValue) -> Elements {
@@ -182,12 +174,17 @@ impl Elements {
             None => {
                 self.ty.shape.push(len);
                 if Tensor::reserve(&mut self.words, &self.ty.shape).is_err() {
-                    self.fault = Some(TOO_LARGE);
+                    let fault = "it passes the limit on the size of an array, or there is no memory to copy it";
+                    self.fault = Some((ErrorKind::Limit, fault));
                 }
             }
             Some(&first) if first == len => {}
-            Some(_) => self.fault = Some("its rows differ in length; pad the entries that the model does not reach"),
+            Some(_) => self.refuse("its rows differ in length; pad the entries that the model does not reach"),
         }
+    }
+
+    pub(super) fn refuse(&mut self, fault: &'static str) {
+        self.fault = Some((ErrorKind::Data, fault));
     }
 
     fn push(&mut self, element: Scalar) {
@@ -195,10 +192,10 @@ impl Elements {
         self.words.push(element.bits);
     }
 
-    fn finish(self) -> Result<Tensor, &'static str> {
+    fn finish(self) -> Result<Tensor, Unusable> {
         match self.fault {
             Some(fault) => Err(fault),
-            None if self.ty.len() != self.words.len() => Err("its rows differ in rank"),
+            None if self.ty.len() != self.words.len() => Err((ErrorKind::Data, "its rows differ in rank")),
             None => Ok(Tensor::new(self.ty, self.words)),
         }
     }
@@ -223,7 +220,7 @@ macro_rules! checked {
             fn append_to(&self, elements: &mut Elements, _: usize) {
                 match i64::try_from(*self) {
                     Ok(integer) => elements.push(integer.into()),
-                    Err(_) => elements.fault = Some("it holds an integer that does not fit in an `i64`"),
+                    Err(_) => elements.refuse("it holds an integer that does not fit in an `i64`"),
                 }
             }
         }
@@ -242,7 +239,7 @@ macro_rules! optional {
                 let Some(bits) = elements.words.pop() else { return };
                 let own = Scalar { dtype: elements.ty.dtype, bits };
                 if own.dtype == Dtype::I64 && own.to_i64().unsigned_abs() > 1 << f64::MANTISSA_DIGITS {
-                    elements.fault = Some("it holds an `Option` of an integer past 2⁵³");
+                    elements.refuse("it holds an `Option` of an integer past 2⁵³");
                 }
                 elements.push(own.to_f64().into());
             }

@@ -195,7 +195,7 @@ fn place<'e>(site: &Site, address: &Address, entry: &'e Entry) -> Result<(Range<
     let (range, shape) = whole_events(site, address, "given")?;
     let refuse = |kind, message| Err(refuse(site, address, kind, message));
     match &entry.values {
-        Err(fault) => refuse(super::kind_of_fault(fault), format!("the given value cannot be used: {fault}")),
+        Err((kind, fault)) => refuse(*kind, format!("the given value cannot be used: {fault}")),
         Ok(values) if values.shape() != shape => {
             let message = format!("the given value has shape {:?}, but the model has shape {shape:?}", values.shape());
             refuse(ErrorKind::Shape, message)

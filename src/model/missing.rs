@@ -43,7 +43,7 @@ impl<T: ChoiceValue> Missing<T> {
 impl<T: Append> Append for Missing<T> {
     fn append_to(&self, elements: &mut Elements, axis: usize) {
         if elements.missing.replace(self.fate).is_some() || axis > 0 {
-            elements.fault = Some("`Missing` goes once around the whole value");
+            elements.refuse("`Missing` goes once around the whole value");
         }
         self.values.append_to(elements, axis);
     }

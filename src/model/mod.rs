@@ -31,7 +31,7 @@ mod visit;
 
 use std::fmt;
 
-pub(crate) use choices::{array_of, kind_of_fault};
+pub(crate) use choices::{array_of, Unusable};
 pub use choices::{ChoiceValue, Choices};
 pub(crate) use conditioned::{joined, log_density_of, Scoring, Source};
 pub(crate) use constraints::{fits, Constraints};

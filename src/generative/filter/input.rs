@@ -1,8 +1,8 @@
 //! Host values for the traced input of a filter's step.
 
 use crate::ir::{Dtype, Tensor};
-use crate::model::{array_of, fits, kind_of_fault};
-use crate::{Bool, ChoiceValue, Error, Int, Real, Result};
+use crate::model::{array_of, fits, Unusable};
+use crate::{Bool, ChoiceValue, Error, ErrorKind, Int, Real, Result};
 
 /// A host value for the input `I` of a [`ParticleFilter`](super::ParticleFilter)'s step: `()` for `()`, any
 /// [`ChoiceValue`] for a [`Real`], an [`Int`] or a [`Bool`], and a tuple of up to six such values for a tuple.
@@ -20,24 +20,26 @@ pub trait Supply<I> {
 }
 
 /// Each array as it was given, with the type of element that the step takes.
-pub struct Supplied(Vec<(Result<Tensor, &'static str>, Dtype)>);
+pub struct Supplied(Vec<(Result<Tensor, Unusable>, Dtype)>);
 
 pub(super) fn arrays<I>(input: &impl Supply<I>) -> Result<Vec<Tensor>> {
     let mut supplied = Supplied(vec![]);
     input.supply(&mut supplied);
+    let refuse = |kind, fault: &str| Error::new(kind, format!("the input cannot be used: {fault}"));
     let checked = supplied.0.into_iter().map(|(array, dtype)| {
-        let array = array.map_err(str::to_owned)?;
+        let array = array.map_err(|(kind, fault)| refuse(kind, fault))?;
         let unfit = array.elements().find(|&value| !fits(value, dtype));
         let wanted = match dtype {
             Dtype::F64 => "a number",
             Dtype::I64 => "an integer",
             Dtype::Bool => "a bool, 0 or 1",
         };
-        unfit.map_or_else(|| Ok(array.converted(dtype)), |value| Err(format!("{value} is not {wanted}")))
+        unfit.map_or_else(
+            || Ok(array.converted(dtype)),
+            |value| Err(refuse(ErrorKind::Data, &format!("{value} is not {wanted}"))),
+        )
     });
-    checked
-        .collect::<Result<_, String>>()
-        .map_err(|fault| Error::new(kind_of_fault(&fault), format!("the input cannot be used: {fault}")))
+    checked.collect()
 }
 
 macro_rules! arrays {
