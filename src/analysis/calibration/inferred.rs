@@ -38,8 +38,8 @@ impl Inferred {
     /// [`ErrorKind::Shape`] if the first axes differ, and [`ErrorKind::Data`] if there are no draws.
     pub fn chain<D: Dimension>(arrays: impl IntoIterator<Item = (impl AsRef<str>, Array<f64, D>)>) -> Result<Inferred> {
         let arrays: Vec<_> = arrays.into_iter().collect();
-        let count = arrays.first().and_then(|(_, array)| array.shape().first().copied());
-        Inferred::weighted(&vec![1.0; count.unwrap_or(usize::from(!arrays.is_empty()))], arrays)
+        let count = arrays.first().map_or(0, |(_, array)| array.shape().first().copied().unwrap_or(1));
+        Inferred::weighted(&vec![1.0; count], arrays)
     }
 
     /// As [`chain`](Self::chain), with a weight for each draw, as a [`ParticleFilter`](crate::ParticleFilter) has.
